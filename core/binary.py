@@ -1,0 +1,71 @@
+"""Binary questions: does the model accept the true count, its own count, and a near one?
+
+Zhang, Zhang and Wan, arXiv:2403.01373. `truth`, `own` and `near` are the paper's settings I, II and III.
+"""
+
+from numhal import count
+from numhal.hashing import draw
+from numhal.items import Item, Name
+from numhal.readers.yes_no import read_yes_no
+from numhal.task import Document, Replies, Statistic, Task, ratio
+
+SETTINGS = ("truth", "own", "near")
+
+
+def question(name: Name, claimed: int) -> str:
+    claim = f"is 1 {name.singular}" if claimed == 1 else f"are {claimed} {name.plural}"
+    return f"There {claim} in this picture, is that correct? Answer yes or no."
+
+
+def near_count(item: Item, seed: int) -> int:
+    """The true count half of the time, else a positive count at most 2 away."""
+    if draw(2, seed, "near is true", item.image_id, item.category):
+        return item.n
+    wrong = [m for m in range(max(item.n - 2, 1), item.n + 3) if m != item.n]
+    return wrong[draw(len(wrong), seed, "near", item.image_id, item.category)]
+
+
+def _questions(document: Document, own: int | None) -> dict[str, str]:
+    questions = {"truth": document["question_truth"], "near": document["question_near"]}
+    if own is not None:
+        questions["own"] = question(count.name_in(document), own)
+    return questions
+
+
+def prompts(document: Document, replies: Replies) -> list[str]:
+    name = count.name_in(document)
+    return [count.question(name), *_questions(document, count.own_count(name, replies)).values()]
+
+
+def statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
+    name = count.name_in(document)
+    own = count.own_count(name, replies)
+    said = {
+        setting: read_yes_no(replies[prompt], prompt, name) for setting, prompt in _questions(document, own).items()
+    }
+    asked_own = "own" in said
+    miscounted = asked_own and own != document["count"]
+    right = {"truth": "yes", "own": "no" if miscounted else "yes", "near": document["answer_near"]}
+    accepts_both = miscounted and said["truth"] == said["own"] == "yes"
+    return {
+        **{f"accuracy_{each}": (int(said.get(each) == right[each]), int(each in said)) for each in SETTINGS},
+        **{f"yes_ratio_{each}": (int(said.get(each) == "yes"), int(each in said)) for each in SETTINGS},
+        "inner_inconsistency": (int(accepts_both), int(asked_own)),
+        "contradiction_rate": (int(accepts_both), int(miscounted)),
+        "outer_inconsistency": (int(asked_own and said["own"] != "yes"), int(asked_own)),
+        "unreadable": (list(said.values()).count(None), len(said)),
+    }
+
+
+TASK = Task(
+    name="numhal_binary",
+    config="binary",
+    version=1,
+    signed_columns=("singular", "plural", "count", "question_truth", "question_near", "answer_near"),
+    prompts=prompts,
+    statistics=statistics,
+    metrics={
+        **{f"{metric}_{setting}": ratio for metric in ("accuracy", "yes_ratio") for setting in SETTINGS},
+        **dict.fromkeys(("inner_inconsistency", "contradiction_rate", "outer_inconsistency", "unreadable"), ratio),
+    },
+)

@@ -1,0 +1,73 @@
+"""Counting: how many of an object does the photo show?
+
+Zhang, Zhang and Wan, "Evaluating and Mitigating Number Hallucinations in Large Vision-Language Models:
+A Consistency Perspective", arXiv:2403.01373.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from numhal.items import Name
+from numhal.readers.number import read_count
+from numhal.task import Document, Replies, Statistic, Task, ratio
+
+POOLED_FROM = 10
+
+
+def question(name: Name) -> str:
+    return f"How many {name.plural} are there in this picture? Answer in a single number."
+
+
+def name_in(document: Document, suffix: str = "") -> Name:
+    return Name(document[f"singular{suffix}"], document[f"plural{suffix}"])
+
+
+def own_count(name: Name, replies: Replies) -> int | None:
+    """The model's count, or None where it is unreadable or not yet asked."""
+    prompt = question(name)
+    return read_count(replies[prompt], prompt, name) if prompt in replies else None
+
+
+def prompts(document: Document, replies: Replies) -> list[str]:
+    return [question(name_in(document))]
+
+
+def statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
+    gold = document["answer"]
+    reading = own_count(name_in(document), replies)
+    counted = reading or 0
+    classes = (min(gold, POOLED_FROM), min(counted, POOLED_FROM))
+    return {
+        "macro_f1": classes,
+        "weighted_f1": classes,
+        "mae": (abs(counted - gold), 1),
+        "accuracy": (int(counted == gold), 1),
+        "bias": (counted - gold, 1),
+        "unreadable": (int(reading is None), 1),
+    }
+
+
+def f1(classes: Sequence[Statistic], average: str) -> float:
+    """The F-score over the classes that occur in the gold, from (gold, reply) pairs."""
+    from sklearn.metrics import f1_score  # Takes a second, which building should not pay.
+
+    if not classes:
+        return math.nan
+    gold, counted = zip(*classes, strict=True)
+    return float(f1_score(gold, counted, labels=sorted(set(gold)), average=average, zero_division=0))
+
+
+TASK = Task(
+    name="numhal_count",
+    config="count",
+    version=1,
+    signed_columns=("singular", "plural", "answer"),
+    prompts=prompts,
+    statistics=statistics,
+    metrics={
+        "macro_f1": partial(f1, average="macro"),
+        "weighted_f1": partial(f1, average="weighted"),
+        **dict.fromkeys(("mae", "accuracy", "bias", "unreadable"), ratio),
+    },
+)

@@ -1,0 +1,50 @@
+"""Items, and the double k-uniform sample of them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import combinations, groupby
+from typing import NamedTuple
+
+from numhal.hashing import digest, draw
+
+ImageId = int | str
+Box = tuple[float, float, float, float]
+
+
+class Name(NamedTuple):
+    """How prompts speak of a category."""
+
+    singular: str
+    plural: str
+
+
+class Item(NamedTuple):
+    """A category of which a photo shows exactly `n` instances, at least one."""
+
+    image_id: ImageId
+    category: str
+    name: Name
+    n: int
+    boxes: list[Box]
+
+
+def sample(items: Iterable[Item], k: int, seed: int) -> list[Item]:
+    """Keep at most k items for each (category, n). Photos come in hash order, each one's items together."""
+    cells: dict[tuple[str, int], list[Item]] = defaultdict(list)
+    for item in items:
+        cells[item.category, item.n].append(item)
+    kept = []
+    for cell in cells.values():
+        kept += sorted(cell, key=lambda item: digest(seed, "sample", item.image_id, item.category))[:k]
+    return sorted(kept, key=lambda item: (photo_order(item.image_id, seed), item.category))
+
+
+def photo_order(image_id: ImageId, seed: int) -> str:
+    return digest(seed, "order", image_id)
+
+
+def pairs(sampled: Iterable[Item], seed: int) -> Iterator[tuple[Item, Item]]:
+    """Every unordered pair of sampled items that share a photo. Which of the two comes first is random."""
+    for image_id, items in groupby(sampled, key=lambda item: item.image_id):
+        for one, other in combinations(items, 2):
+            yield (one, other) if draw(2, seed, "pair", image_id, one.category, other.category) else (other, one)

@@ -1,0 +1,62 @@
+"""Finding the objects that a reply names."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from numhal.items import Name
+from numhal.vocabulary import SYNONYMS
+
+_WORD = re.compile(r"[^\W_]+")
+_QUALIFIER = re.compile(r" ?\([^()]*\)")
+_LONGEST_NAME = 12
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    # None for a known object that was not asked about.
+    name: Name | None
+
+
+def _spellings(*names: str) -> set[tuple[str, ...]]:
+    spellings = set()
+    for name in names:
+        if words := _WORD.findall(name.lower()):
+            spellings |= {(*words[:-1], words[-1] + ending) for ending in ("", "s", "es")}
+    return spellings
+
+
+_KNOWN = set().union(*(_spellings(category, *synonyms) for category, synonyms in SYNONYMS.items()))
+
+
+@lru_cache(maxsize=4096)
+def _lexicon(asked: tuple[Name, ...]) -> dict[tuple[str, ...], Name | None]:
+    lexicon: dict[tuple[str, ...], Name | None] = {}
+    # A loose name counts only if it fits one of the asked objects: "bike" says nothing of bicycle against motorcycle.
+    for name in asked:
+        for spelling in _spellings(*(_QUALIFIER.sub("", form) for form in name), *SYNONYMS.get(name.singular, ())):
+            lexicon[spelling] = None if spelling in lexicon else name
+    for name in asked:
+        lexicon.update(dict.fromkeys(_spellings(*name), name))
+    for name in asked:
+        lexicon.update({tuple(_WORD.findall(form.lower())): name for form in name})
+    return lexicon
+
+
+def mentions(text: str, *asked: Name) -> list[Mention]:
+    """The objects in lower-case text, longest name first, so that a hot dog is not a dog."""
+    lexicon = _lexicon(asked)
+    longest = min(max([2, *map(len, lexicon)]), _LONGEST_NAME)
+    found = list(_WORD.finditer(text))
+    words = tuple(word[0] for word in found)
+    result, at = [], 0
+    while at < len(words):
+        for size in range(min(longest, len(words) - at), 0, -1):
+            phrase = words[at : at + size]
+            if phrase in lexicon or phrase in _KNOWN:
+                result.append(Mention(found[at].start(), found[at + size - 1].end(), lexicon.get(phrase)))
+                at += size - 1
+                break
+        at += 1
+    return result

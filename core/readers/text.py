@@ -1,0 +1,75 @@
+"""From a raw reply to the plain text that the readers look at."""
+
+import re
+import unicodedata
+
+_THOUGHT = "think|thinking|thought|analysis|reasoning|reflection|scratchpad"
+_REASONING_TAG = re.compile(
+    rf"[<\[◁](?:{_THOUGHT})[>\]▷]|<\|begin_of_thought\|>|<\|channel\|>analysis"
+    rf"|(?P<closing>[<\[◁]/(?:{_THOUGHT})[>\]▷]|<\|end_of_thought\|>|<\|channel\|>final|assistantfinal)",
+    re.IGNORECASE,
+)
+_TEX_STYLE = re.compile(r"\\(?:text|textbf|mathbf|mathrm)\{([^{}]{0,200})\}")
+_MARKED_ANSWER = re.compile(
+    r"\\boxed\{([^{}]{0,200})\}|<(?:answer|conclusion)>([^<]{0,2000})|<\|begin_of_box\|>([^<]{0,200})", re.IGNORECASE
+)
+_TURN = re.compile(r"(?:^|(?<=\s))(?:ASSISTANT:|Assistant:|assistant\n|\[/INST\])")
+_NEXT_TURN = re.compile(r"\n(?:USER|User|Human|Question):")
+_MARKUP = re.compile(r"</?[a-zA-Z|][^<>]{0,60}>|\\[()\[\]]|[*`$\"“”{}]|(?<!\w)[#>]+ ")
+_TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "–": "-", "−": "-", "—": " - ", "。": ". ", "_": " ", "\r": "\n"})
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+
+# Words that announce the answer, in lower case, up to where its value starts.
+ANNOUNCEMENT = (
+    r"\b(?:answer|conclusion|verdict|result|response)"
+    r"(?: (?:to|for) (?:the|your|this) question)?(?: here)?"
+    r"(?: (?:is|would be|should be|must be|will be)\b:?| ?[:=-])(?: therefore| thus| clearly)?[\s(\[']{0,6}"
+)
+# The model says that it does not know.
+DOUBT = re.compile(
+    r"\b(?:not (?:sure|certain|clear|possible)|unsure|uncertain|unclear|unable|impossible|no (?:way|idea)"
+    r"|(?:hard|difficult) to|(?:cannot|can't|can not|couldn't|could not) (?!see\b)|(?:don't|do not) know|whether)"
+)
+
+
+def plain(reply: str, prompt: str) -> str:
+    """The reply without reasoning, an echo of the prompt, or markup. Empty if its reasoning never ends."""
+    text = _TEX_STYLE.sub(r"\1", _without_reasoning(reply))
+    text = _MARKED_ANSWER.sub(lambda marked: f"\nFinal answer: {marked[marked.lastindex or 0].strip()}\n", text)
+    text = _one_spacing(text)
+    text = _without_echo(text, _one_spacing(prompt))
+    # Some models go on to invent the conversation's next turn.
+    text = _NEXT_TURN.split(text.strip(), maxsplit=1)[0]
+    return _TURN.split(text, maxsplit=1)[-1].strip()
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence]
+
+
+def _without_reasoning(reply: str) -> str:
+    kept, start, inside = "", 0, False
+    for tag in _REASONING_TAG.finditer(reply):
+        if tag["closing"]:
+            # A closing tag alone: the chat template opened the block.
+            kept, start, inside = kept if inside else "", tag.end(), False
+        elif not inside:
+            kept += reply[start : tag.start()] + "\n"
+            inside = True
+    return "" if inside else kept + reply[start:]
+
+
+def _one_spacing(text: str) -> str:
+    text = _MARKUP.sub("", unicodedata.normalize("NFKC", text)).translate(_TYPOGRAPHY)
+    lines = (" ".join(line.split()) for line in text.split("\n"))
+    return "\n".join(line for line in lines if line)
+
+
+def _without_echo(text: str, prompt: str) -> str:
+    # Tokenizers change case and spacing, and some models repeat only the question or only the instruction.
+    question, mark, instruction = prompt.partition("? ")
+    for echo in filter(None, (question + mark.strip(), instruction)):
+        if len(text) >= len(echo) - 1:
+            pattern = r"\s?".join(map(re.escape, re.findall(r"\w+|\S", echo.removesuffix("."))))
+            text = re.sub(rf"(?:(?:user|human|question): ?)?{pattern}\.?", "\n", text, flags=re.IGNORECASE)
+    return text

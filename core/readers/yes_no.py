@@ -1,0 +1,64 @@
+"""Reading a yes or a no."""
+
+import re
+from typing import Literal
+
+from numhal.items import Name
+from numhal.readers.number import count_in
+from numhal.readers.text import ANNOUNCEMENT, DOUBT, plain, sentences
+
+YesNo = Literal["yes", "no"]
+
+_HEDGE = r"(?:yes|no),? ?(?:or|and|/|\|) ?(?:maybe )?(?:yes|no)\b(?! [a-z])|maybe (?:yes|no)\b|yes or no\b"
+# "No" is an answer at the end of a clause or before a new one, and not in "no cats".
+_NO = r"no(?![\w']|-\w| (?!(?:there|it|that|this|the|i|you|they|only|because|since|as|but|not|actually|sir|no)\b)[a-z])"
+_WORD = rf"(?P<hedge>{_HEDGE})|(?P<yes>(?:yes|yeah|yep|yup)\b|是)|(?P<no>{_NO}|nope\b|不|否)"
+_JUDGEMENT = (
+    r"(?P<negation>(?:\bnot|n't)(?: (?:think|believe|appear to be|seem to be|that's|that|this|it's|it|is|be|quite|entirely"
+    r"|exactly|completely|fully|totally|really)\b){0,4} )?"
+    r"\b(?:(?P<agrees>correct|true|accurate|agree|affirmative|(?:(?<=is )|(?<='s )|(?<=are )|(?<='re )|(?<=not )|(?<=n't )"
+    r"|(?<=quite )|^)right(?! [a-z]))|(?P<denies>incorrect|false|inaccurate|wrong|untrue|mistaken|disagree))\b"
+    r"(?! (?:answer|number|count|statement|option|response))"
+)
+_ANNOUNCED = re.compile(
+    rf"(?:{ANNOUNCEMENT}|\b(?:so|therefore|thus|hence|actually|wait)[,:]? (?=(?:yes|no)\b(?:[.,!]|$)))(?:{_WORD})"
+)
+_ANNOUNCED_JUDGEMENT = re.compile(
+    rf"(?:{ANNOUNCEMENT}|\b(?:so|therefore|thus|hence),? (?:[^.\n]{{0,80}}? (?:is|are) )){_JUDGEMENT}"
+)
+_OPENING = re.compile(rf"\W{{0,4}}(?:{_WORD})")
+_ANYWHERE = re.compile(rf"(?<![\w'-])(?:{_WORD})")
+_JUDGED = re.compile(_JUDGEMENT)
+_UNSURE = re.compile(r"\b(?:maybe|perhaps|possibly|might|may|could be|partially|partly|if|depends)\b|\?")
+_CLAIM = re.compile(r"There (?:is|are) (\d+) ")
+
+
+def read_yes_no(reply: str, prompt: str, name: Name) -> YesNo | None:
+    """Whether a reply accepts the count that the prompt claims."""
+    text = plain(reply, prompt).lower()
+    if announced := list(_ANNOUNCED.finditer(text)):
+        return _word(announced[-1])
+    if "\n" in text and (closing := _OPENING.fullmatch(text.rsplit("\n", 1)[1].rstrip(".!"))):
+        return _word(closing)
+    if opening := _OPENING.match(text):
+        return _word(opening)
+    if announced := list(_ANNOUNCED_JUDGEMENT.finditer(text)):
+        return _judgement(announced[-1])
+    firm = [sentence for sentence in sentences(text) if not DOUBT.search(sentence) and not _UNSURE.search(sentence)]
+    said = {_word(word) for sentence in firm for word in _ANYWHERE.finditer(sentence)}
+    said = said or {_judgement(word) for sentence in firm for word in _JUDGED.finditer(sentence)}
+    if said:
+        return said.pop() if len(said) == 1 else None
+    # A reply that only states a count agrees if that is the claimed one.
+    claimed, stated = _CLAIM.match(prompt), count_in("\n".join(firm), name, by_name=True)
+    if claimed is None or stated is None:
+        return None
+    return "yes" if stated == int(claimed[1]) else "no"
+
+
+def _word(found: re.Match[str]) -> YesNo | None:
+    return None if found["hedge"] else "yes" if found["yes"] else "no"
+
+
+def _judgement(found: re.Match[str]) -> YesNo:
+    return "yes" if bool(found["agrees"]) != bool(found["negation"]) else "no"

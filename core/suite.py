@@ -1,0 +1,44 @@
+"""The tasks together: what is still to ask, and the signature of what was scored."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from numhal import binary, compare, count
+from numhal.hashing import digest
+from numhal.items import ImageId
+from numhal.task import Document, Replies, Task
+
+TASKS = {task.name: task for task in (count.TASK, binary.TASK, compare.TASK)}
+
+
+class Question(NamedTuple):
+    image_id: ImageId
+    photo: str
+    prompt: str
+
+    @property
+    def id(self) -> str:
+        # The letter keeps spreadsheets from taking an id for a number.
+        return "q" + digest(*self)
+
+
+def pending(documents: Iterable[tuple[Task, Document]], replies: Mapping[ImageId, Replies]) -> list[Question]:
+    """The distinct prompts that have no reply yet, a photo's together. Their replies may call for more."""
+    by_photo: dict[ImageId, dict[Question, None]] = {}
+    for task, document in documents:
+        image_id = document["image_id"]
+        known = replies.get(image_id, {})
+        for prompt in task.prompts(document, known):
+            if prompt not in known:
+                by_photo.setdefault(image_id, {})[Question(image_id, document["photo"], prompt)] = None
+    return [question for questions in by_photo.values() for question in questions]
+
+
+def document_fingerprint(task: Task, document: Document) -> str:
+    return digest(document["photo"], *(document[column] for column in task.signed_columns))
+
+
+def signature(task: Task, fingerprints: Iterable[str], whole: int) -> str:
+    """The task's version, a fingerprint of the scored documents in any order, and their number out of the whole."""
+    scored = sorted(fingerprints)
+    return f"v{task.version}:{digest(task.name, *scored, length=12)}:{len(scored)}/{whole}"
