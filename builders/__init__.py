@@ -1,0 +1,1 @@
+"""Annotations in, datasets out; and finding a built dataset and its photos."""

@@ -1,0 +1,120 @@
+"""Reading and checking a COCO-format annotation file."""
+
+import gzip
+import json
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+from msgspec import Struct
+
+from numhal.errors import NumhalError, some_of
+
+LARGEST_FILE = 2 * 2**30
+
+# Some exporters write whole numbers as floats.
+Id = int | float | str
+
+
+class Image(Struct, gc=False):
+    id: Id
+    file_name: str | None = None
+    coco_url: str | None = None
+    width: float | None = None
+    height: float | None = None
+    license: Id | None = None
+    not_exhaustive_category_ids: tuple[Id, ...] = ()
+    # A fingerprint of how a scene was drawn. Unlike its bytes, it does not depend on the PNG library.
+    drawing: str | None = None
+
+
+class Annotation(Struct, gc=False):
+    image_id: Id
+    category_id: Id
+    id: Id | None = None
+    iscrowd: bool | None = None
+    bbox: tuple[float, ...] | None = None
+
+
+class Category(Struct):
+    id: Id
+    name: str
+
+
+class License(Struct):
+    id: Id | None = None
+    name: str | None = None
+    url: str | None = None
+
+
+class CocoFile(Struct):
+    """The fields that counting needs. Polygons, most of a file, are skipped without being parsed."""
+
+    images: list[Image]
+    annotations: list[Annotation]
+    categories: list[Category]
+    licenses: list[License] | License | None = None
+    info: Any = None
+
+
+class CocoObject(Protocol):
+    """A `pycocotools.coco.COCO`."""
+
+    dataset: dict[str, Any]
+
+
+def read_annotations(source: Path | CocoObject) -> CocoFile:
+    label = source if isinstance(source, Path) else "the COCO object"
+    try:
+        if isinstance(source, Path):
+            coco = msgspec.json.decode(_text(source), type=CocoFile, strict=False)
+        else:
+            coco = msgspec.convert(source.dataset, type=CocoFile, strict=False)
+        _check_ids(coco)
+    except msgspec.ValidationError as error:
+        raise NumhalError(f"{label} is not a COCO annotation file of object instances: {error}") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise NumhalError(f"{label} is not whole, valid JSON: {error}") from None
+    except UnicodeDecodeError as error:
+        raise NumhalError(f"{label} is not JSON text in UTF-8 ({error.reason} at byte {error.start})") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise NumhalError(f"{label} is a truncated or damaged gzip file: {error}") from None
+    except OSError as error:
+        raise NumhalError(f"cannot read {label}: {error.strerror}") from None
+    except NumhalError as error:
+        raise NumhalError(f"{label}: {error}") from None
+    return coco
+
+
+def _text(path: Path) -> str:
+    too_large = NumhalError(f"it holds more than the limit of {LARGEST_FILE / 2**30:g} GiB")
+    if path.stat().st_size > LARGEST_FILE:
+        raise too_large
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        content = file.read(LARGEST_FILE + 1)
+    if len(content) > LARGEST_FILE:
+        raise too_large
+    return content.decode(json.detect_encoding(content))
+
+
+def _check_ids(coco: CocoFile) -> None:
+    photos = require_distinct("photo id", [image.id for image in coco.images])
+    categories = require_distinct("category id", [category.id for category in coco.categories])
+    require_distinct("annotation id", [row.id for row in coco.annotations if row.id is not None])
+    _require_known("photo id", (row.image_id for row in coco.annotations), photos)
+    _require_known("category id", (row.category_id for row in coco.annotations), categories)
+
+
+def require_distinct(kind: str, values: list[Any]) -> set[Any]:
+    distinct = set(values)
+    if len(distinct) < len(values):
+        raise NumhalError(f"duplicate {kind} {some_of(value for value, n in Counter(values).items() if n > 1)}")
+    return distinct
+
+
+def _require_known(kind: str, used: Iterable[Id], known: set[Id]) -> None:
+    if unknown := set(used) - known:
+        raise NumhalError(f"annotations refer to the unknown {kind} {some_of(sorted(unknown, key=str))}")

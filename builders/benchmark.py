@@ -1,0 +1,101 @@
+"""Finding and opening the questions that NUMHAL_DATA names."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from numhal import __version__
+from numhal.builders import coco_source, scenes
+from numhal.builders.build import build
+from numhal.builders.cache import cached
+from numhal.builders.layout import IMAGES, RECORD, read_record, shard
+from numhal.builders.photo_store import PhotoStore
+from numhal.builders.summary import summary
+from numhal.errors import NumhalError
+from numhal.hashing import digest
+
+COCO = "COCO val2014"
+_HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>.+))?")
+
+
+class Benchmark:
+    """A built folder, opened."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.folder = folder
+        self.name = name
+        self.record = read_record(folder)
+        with self._reading(IMAGES):
+            self.photos = PhotoStore(folder)
+            self._require_whole(IMAGES, len(self.photos))
+
+    def documents(self, config: str) -> pa.Table:
+        """A config's rows, each with its photo's fingerprint in the column `photo`."""
+        with self._reading(config):
+            table = pq.ParquetFile(shard(self.folder, config)).read()
+            self._require_whole(config, len(table))
+        photos = [self.photos.fingerprint(image_id) for image_id in table["image_id"].to_pylist()]
+        return table.append_column("photo", pa.array(photos, pa.string()))
+
+    def _require_whole(self, config: str, rows: int) -> None:
+        if rows != self.record.rows[config]:
+            raise OSError(f"it has {rows:,} rows of {self.record.rows[config]:,}")
+
+    @contextmanager
+    def _reading(self, config: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowException) as error:
+            raise NumhalError(f"{self.folder / config} is damaged or incomplete: {error}") from None
+
+
+def open_benchmark(data: str | os.PathLike[str] | None = None) -> Benchmark:
+    """Open a built folder, a Hub dataset or `scenes`; by default what NUMHAL_DATA names, or else COCO val2014."""
+    named = os.environ.get("NUMHAL_DATA") if data is None else os.fspath(data)
+    if named is None:
+        return Benchmark(_coco(), COCO)
+    if named == "scenes":
+        return Benchmark(cached(f"built/{__version__}/scenes-{scenes.VERSION}", _build_scenes), named)
+    folder = Path(named).expanduser()
+    if named and folder.is_dir():
+        return Benchmark(folder, str(folder.resolve()))
+    if folder.is_file():
+        raise NumhalError(f"NUMHAL_DATA is the file {named}: name the folder that `numhal build` makes of it")
+    wrong = f"NUMHAL_DATA is {named!r}, which is not a built folder, a Hub dataset or 'scenes'"
+    # runs/old with runs/ at hand is a mistyped folder, and must not become somebody's dataset on the Hub.
+    if not (hub := _HUB_ID.fullmatch(named)) or folder.parent.is_dir():
+        raise NumhalError(wrong)
+    try:
+        return Benchmark(_from_hub(hub["repo"], hub["revision"]), named)
+    except OSError as error:
+        raise NumhalError(f"{wrong} (the Hub client says: {str(error).strip().splitlines()[0]})") from None
+
+
+def _coco() -> Path:
+    source = coco_source.annotation_file()
+    status = source.stat()
+    key = digest(source.resolve(), status.st_size, status.st_mtime_ns)
+    return cached(
+        f"built/{__version__}/val2014-{key}", lambda out: print(summary(build(source, out=out)), file=sys.stderr)
+    )
+
+
+def _build_scenes(out: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        drawn = Path(scratch, "scenes")
+        build(scenes.draw_scenes(drawn), images=drawn / scenes.PHOTOS, out=out)
+
+
+def _from_hub(repo: str, revision: str | None) -> Path:
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    # Fails at once on a dataset that is not ours, before its gigabytes are fetched.
+    hf_hub_download(repo, RECORD, repo_type="dataset", revision=revision)
+    return Path(snapshot_download(repo, repo_type="dataset", revision=revision))

@@ -1,0 +1,79 @@
+"""Building a dataset folder from annotations."""
+
+from collections import Counter
+from os import PathLike
+from pathlib import Path
+
+import msgspec
+import pyarrow.parquet as pq
+
+from numhal.builders import coco_source, image_table
+from numhal.builders.annotations import CocoObject, read_annotations
+from numhal.builders.card import card
+from numhal.builders.configs import BUILDERS
+from numhal.builders.inventory import take_inventory
+from numhal.builders.layout import IMAGES, RECORD, BuildRecord, shard
+from numhal.count import POOLED_FROM
+from numhal.errors import NumhalError
+from numhal.files import require_unused, staged
+from numhal.items import sample
+
+StrPath = str | PathLike[str]
+
+
+def build(
+    annotations: StrPath | CocoObject | None = None,
+    *,
+    out: StrPath,
+    images: StrPath | None = None,
+    k: int = 50,
+    seed: int = 0,
+) -> BuildRecord:
+    """Write the questions of a COCO-format file, or of a pycocotools `COCO`, as a `datasets` folder at `out`.
+
+    Without `annotations` that is COCO val2014. With `images`, the folder holds the photos too. At most `k` items are
+    kept for each category and count. Raises `NumhalError` on bad input, and then writes nothing.
+    """
+    if k < 1:
+        raise NumhalError(f"k must be at least 1, not {k}")
+    require_unused(Path(out))
+    if annotations is None:
+        annotations = coco_source.annotation_file()
+    source = Path(annotations) if isinstance(annotations, str | PathLike) else annotations
+    coco = read_annotations(source)
+    try:
+        inventory = take_inventory(coco)
+        items = sample(inventory.items, k, seed)
+        if not items:
+            raise NumhalError("it has no annotation that can be counted (crowd rows cannot)")
+        photos = image_table.describe_photos(coco, {item.image_id: inventory.images[item.image_id] for item in items})
+    except NumhalError as error:
+        raise NumhalError(f"{source}: {error}") from None
+    linked = sum(photo["url"] is not None for photo in photos)
+    tables = {config: builder(items, seed) for config, builder in BUILDERS.items()}
+    record = BuildRecord(
+        source=source.name if isinstance(source, Path) else "a COCO object",
+        k=k,
+        seed=seed,
+        annotated_photos=len(coco.images),
+        pairs=len(inventory.items) + inventory.crowded + inventory.not_exhaustive,
+        crowded=inventory.crowded,
+        not_exhaustive=inventory.not_exhaustive,
+        merged=inventory.merged,
+        answers=dict(sorted(Counter(min(item.n, POOLED_FROM) for item in items).items())),
+        rows={**{config: len(table) for config, table in tables.items()}, IMAGES: len(photos)},
+        stored_photos=0 if images is None else len(photos),
+        linked_photos=linked if images is None else 0,
+    )
+    with staged(Path(out)) as folder:
+        for config, table in tables.items():
+            shard(folder, config).parent.mkdir(parents=True)
+            pq.write_table(table, shard(folder, config))
+        if images is None:
+            image_table.write_links(folder, photos)
+        else:
+            image_table.write_photos(folder, photos, Path(images))
+        text = card(record, coco.info, (photo["license"] for photo in photos), from_coco=linked > 0)
+        (folder / "README.md").write_text(text, encoding="utf-8")
+        (folder / RECORD).write_bytes(msgspec.json.format(msgspec.json.encode(record)))
+    return record

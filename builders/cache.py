@@ -1,0 +1,36 @@
+"""What is made once and kept: downloads and the default datasets."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("NUMHAL_CACHE") or user_cache_path("numhal")).expanduser()
+
+
+def cached(name: str, make: Callable[[Path], object]) -> Path:
+    """The cache's entry of that name. If it is missing, one job makes it, whole or not at all, while others wait."""
+    entry = cache_root() / name
+    if entry.exists():
+        return entry
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{entry}.lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        print(f"numhal: waiting for another job to finish {entry}", file=sys.stderr)
+        lock.acquire()
+    try:
+        if not entry.exists():
+            for leftover in entry.parent.glob(f".{entry.name}.*.part"):
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            make(entry)
+    finally:
+        lock.release()
+    return entry

@@ -1,0 +1,71 @@
+"""COCO itself: from its server, from a mirror, or from a local copy."""
+
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+from numhal.builders.cache import cache_root, cached
+from numhal.errors import NumhalError
+from numhal.files import staged
+from numhal.hashing import digest
+
+# The host name images.cocodataset.org has no valid certificate of its own.
+OFFICIAL = "https://s3.amazonaws.com/images.cocodataset.org/"
+ARCHIVE = "annotations/annotations_trainval2014.zip"
+ARCHIVE_SHA256 = "031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009"
+VAL2014 = "annotations/instances_val2014.json"
+
+
+def location() -> str | Path:
+    """COCO's root: a URL that ends in a slash, or a folder."""
+    named = os.environ.get("NUMHAL_COCO") or OFFICIAL
+    if named.startswith(("http://", "https://")):
+        return named.rstrip("/") + "/"
+    folder = Path(named).expanduser()
+    if not folder.is_dir():
+        raise NumhalError(f"NUMHAL_COCO is {named!r}, which is neither a folder nor an http(s) URL")
+    return folder
+
+
+def annotation_file() -> Path:
+    root = location()
+    if isinstance(root, Path):
+        for name in (VAL2014, f"{VAL2014}.gz"):
+            if (root / name).is_file():
+                return root / name
+        if not (root / ARCHIVE).is_file():
+            raise NumhalError(f"NUMHAL_COCO is {root}, which has neither {VAL2014} nor {ARCHIVE}")
+    return cached(f"coco/{VAL2014}", lambda target: _extract(_checked_archive(root), VAL2014, target))
+
+
+def _checked_archive(root: str | Path) -> Path:
+    from numhal.builders.download import download, has_checksum
+
+    check = has_checksum(ARCHIVE_SHA256)
+    if isinstance(root, Path):
+        check(root / ARCHIVE, str(root / ARCHIVE))
+        return root / ARCHIVE
+    return cached(f"coco/{ARCHIVE}", lambda target: download(root + ARCHIVE, target, check, show_progress=True))
+
+
+def _extract(archive: Path, member: str, target: Path) -> None:
+    with zipfile.ZipFile(archive) as zipped, staged(target) as stage, stage.open("wb") as file:
+        shutil.copyfileobj(zipped.open(member), file)
+
+
+def photo_file(path: str) -> Path:
+    """Where the photo with that path below COCO's root is, or will be once it is fetched."""
+    root = location()
+    if isinstance(root, Path):
+        # Many copies keep the photos under images/.
+        return root / path if (root / path).parent.is_dir() else root / "images" / path
+    # Photos have no checksum, so what a mirror served is never taken for another's.
+    return cache_root() / "coco" / ("photos" if root == OFFICIAL else f"photos-{digest(root)}") / path
+
+
+def fetch_photo(path: str) -> None:
+    from numhal.builders.download import download
+    from numhal.builders.pictures import decode
+
+    download(f"{location()}{path}", photo_file(path), lambda file, url: decode(file.read_bytes(), url))

@@ -1,0 +1,70 @@
+"""Fetching one file over HTTP."""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import requests
+import tenacity
+from tqdm import tqdm
+
+from numhal.errors import NumhalError
+from numhal.files import staged
+
+ATTEMPTS = 5
+FIRST_PAUSE_SECONDS = 0.5
+
+_thread = threading.local()
+
+
+def download(url: str, target: Path, check: Callable[[Path, str], object], show_progress: bool = False) -> None:
+    """Put the file at `target` once `check`, given it and the URL to name in a message, has accepted it."""
+    parts = urlsplit(url)
+    public_url = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+    retrying = tenacity.Retrying(
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=tenacity.wait_exponential(FIRST_PAUSE_SECONDS),
+        retry=tenacity.retry_if_exception(_may_pass),
+        reraise=True,
+    )
+    with staged(target) as stage:
+        try:
+            retrying(_fetch, url, stage, show_progress)
+        except requests.RequestException as error:
+            # The library's own text would repeat a password that the URL holds.
+            cause = type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
+            raise NumhalError(
+                f"cannot download {public_url}: {cause}. NUMHAL_COCO can name a local copy of COCO or a mirror"
+            ) from None
+        check(stage, public_url)
+
+
+def has_checksum(expected: str) -> Callable[[Path, str], None]:
+    def check(path: Path, name: str) -> None:
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        if found != expected:
+            raise NumhalError(f"{name} has a bad checksum: its SHA-256 is {found}, and should be {expected}")
+
+    return check
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, requests.HTTPError):
+        return error.response.status_code in (408, 429) or error.response.status_code >= 500
+    return isinstance(error, requests.RequestException)
+
+
+def _fetch(url: str, path: Path, show_progress: bool) -> None:
+    # A session keeps its connection open, but is not safe to share between threads.
+    if not hasattr(_thread, "session"):
+        _thread.session = requests.Session()
+    with _thread.session.get(url, stream=True, timeout=60) as response:
+        response.raise_for_status()
+        size = int(response.headers.get("Content-Length", 0)) or None
+        bar = tqdm(total=size, desc="Downloading COCO", unit="B", unit_scale=True, disable=not show_progress)
+        with bar, path.open("wb") as file:
+            for block in response.iter_content(2**20):
+                bar.update(file.write(block))

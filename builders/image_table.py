@@ -1,0 +1,110 @@
+"""Writing the config `images`: each photo once, as its bytes or as a link to COCO's server."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from numhal.builders import coco_source
+from numhal.builders.annotations import CocoFile, Image, License, require_distinct
+from numhal.builders.layout import IMAGES, shard
+from numhal.builders.photo_files import PhotoFolder, coco_path, file_name
+from numhal.errors import NumhalError, some_of
+from numhal.items import ImageId
+
+# Reading one photo reads its row group, so groups are small.
+GROUP_BYTES = 4 * 2**20
+SHARD_BYTES = 400 * 2**20
+
+Row = dict[str, Any]
+
+
+def describe_photos(coco: CocoFile, images: Mapping[ImageId, Image]) -> list[Row]:
+    listed = [coco.licenses] if isinstance(coco.licenses, License) else coco.licenses or []
+    licenses = {each.id: " ".join(filter(None, (each.name, each.url))) or None for each in listed}
+    rows = []
+    for image_id, image in images.items():
+        name, path = file_name(image), coco_path(image)
+        # COCO's photos are known by number, so that a local copy and COCO's server give one signature.
+        identity = f"coco:{int(path[-16:-4])}" if path else f"drawn:{image.drawing}" if image.drawing else None
+        rows.append(
+            {
+                "image_id": image_id,
+                "file_name": name,
+                "fingerprint": identity or f"name:{name}",
+                "width": int(image.width) if image.width else None,
+                "height": int(image.height) if image.height else None,
+                "license": licenses.get(image.license),
+                "url": path and coco_source.OFFICIAL + path,
+            }
+        )
+    require_distinct("file_name", [row["file_name"] for row in rows])
+    return rows
+
+
+def _schema(rows: list[Row]) -> pa.Schema:
+    types = {"image_id": pa.scalar(rows[0]["image_id"]).type, "width": pa.int64(), "height": pa.int64()}
+    return pa.schema([(column, types.get(column, pa.string())) for column in rows[0]])
+
+
+def write_links(folder: Path, rows: list[Row]) -> None:
+    shard(folder, IMAGES).parent.mkdir()
+    pq.write_table(pa.Table.from_pylist(rows, _schema(rows)), shard(folder, IMAGES))
+
+
+def write_photos(folder: Path, rows: list[Row], photo_folder: Path) -> None:
+    from tqdm import tqdm
+
+    photos = PhotoFolder(photo_folder)
+    found = {row["file_name"]: photos.find(row["file_name"]) for row in rows}
+    if missing := [name for name, path in found.items() if path is None]:
+        raise NumhalError(
+            f"{len(missing):,} of {len(rows):,} photos are missing from {photo_folder}: {some_of(missing)}"
+        )
+    schema = (
+        _schema(rows)
+        .append(pa.field("sha256", pa.string()))
+        .append(pa.field("image", pa.struct([("bytes", pa.binary()), ("path", pa.string())])))
+        .with_metadata({"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})})
+    )
+    shard(folder, IMAGES).parent.mkdir()
+    loaded = _loaded(rows, [path for path in found.values() if path])
+    placed = _with_offsets(tqdm(loaded, total=len(rows), desc="Storing photos", unit="photo", delay=1))
+    for number, (_, in_shard) in enumerate(groupby(placed, key=lambda each: each[0] // SHARD_BYTES)):
+        with pq.ParquetWriter(shard(folder, IMAGES, number), schema, compression="none") as writer:
+            for _, group in groupby(in_shard, key=lambda each: each[0] // GROUP_BYTES):
+                writer.write_table(pa.Table.from_pylist([row for _, row in group], schema))
+
+
+def _loaded(rows: list[Row], paths: list[Path], at_once: int = 16) -> Iterator[Row]:
+    with ThreadPoolExecutor(4) as pool:
+        for start in range(0, len(rows), at_once):
+            yield from pool.map(_with_photo, rows[start : start + at_once], paths[start : start + at_once])
+
+
+def _with_photo(row: Row, path: Path) -> Row:
+    from numhal.builders.pictures import decode
+
+    content = path.read_bytes()
+    decode(content, path)
+    checksum = hashlib.sha256(content).hexdigest()
+    fingerprint = f"sha256:{checksum}" if row["fingerprint"].startswith("name:") else row["fingerprint"]
+    return {
+        **row,
+        "fingerprint": fingerprint,
+        "sha256": checksum,
+        "image": {"bytes": content, "path": row["file_name"]},
+    }
+
+
+def _with_offsets(rows: Iterable[Row]) -> Iterator[tuple[int, Row]]:
+    offset = 0
+    for row in rows:
+        yield offset, row
+        offset += len(row["image"]["bytes"])

@@ -1,0 +1,73 @@
+"""From annotation rows to items: what each photo shows, and how many."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import cast
+
+from numhal.builders.annotations import Annotation, CocoFile, Id, Image, require_distinct
+from numhal.builders.names import name_of
+from numhal.errors import NumhalError
+from numhal.items import Box, ImageId, Item
+
+
+@dataclass(frozen=True)
+class Inventory:
+    images: dict[ImageId, Image]
+    items: list[Item]
+    # (photo, category) pairs whose true count is unknown.
+    crowded: int
+    not_exhaustive: int
+    # Labels that prompts could not tell apart, and the label that they are counted under.
+    merged: dict[str, str]
+
+
+def take_inventory(coco: CocoFile) -> Inventory:
+    image_ids = _image_ids(coco)
+    labels, merged = _labels(coco)
+    rows: dict[tuple[Id, str], list[Annotation]] = defaultdict(list)
+    crowded = set()
+    for row in coco.annotations:
+        pair = row.image_id, labels[row.category_id]
+        rows[pair].append(row)
+        if row.iscrowd:
+            crowded.add(pair)
+    listed = {(image.id, labels.get(each)) for image in coco.images for each in image.not_exhaustive_category_ids}
+    not_exhaustive = (listed & rows.keys()) - crowded
+    unknown = crowded | not_exhaustive
+    items = [
+        Item(image_ids[pair[0]], pair[1], name_of(pair[1]), len(found), _boxes(found))
+        for pair, found in rows.items()
+        if pair not in unknown
+    ]
+    images = {image_ids[image.id]: image for image in coco.images}
+    return Inventory(images, items, len(crowded), len(not_exhaustive), merged)
+
+
+def _boxes(rows: list[Annotation]) -> list[Box]:
+    return cast(list[Box], [row.bbox for row in rows if row.bbox and len(row.bbox) == 4])
+
+
+def _image_ids(coco: CocoFile) -> dict[Id, ImageId]:
+    """Ids of one type, as a column needs: integers if all of them are."""
+    ids = [image.id for image in coco.images]
+    if all(not isinstance(each, str) and abs(each) < 2**63 and each == int(each) for each in ids):
+        return {each: int(each) for each in ids}
+    require_distinct("photo id", [str(each) for each in ids])
+    return {each: str(each) for each in ids}
+
+
+def _labels(coco: CocoFile) -> tuple[dict[Id, str], dict[str, str]]:
+    """Each used category's label. "Dog", "dog" and "dogs" get one question, so they must get one count."""
+    used = {row.category_id for row in coco.annotations}
+    first: dict[str, str] = {}
+    labels, merged = {}, {}
+    for category in sorted((each for each in coco.categories if each.id in used), key=lambda each: each.name):
+        name = name_of(category.name)
+        if not any(map(str.isalnum, name.singular)):
+            raise NumhalError(f"category {category.id!r} has no name to ask about: {category.name!r}")
+        if name.singular.lower() == "same":
+            raise NumhalError(f"category {category.id!r} is named 'same', which comparisons need as an answer")
+        labels[category.id] = first.setdefault(name.plural.casefold(), category.name)
+        if labels[category.id] != category.name:
+            merged[category.name] = labels[category.id]
+    return labels, merged

@@ -1,0 +1,55 @@
+"""From a category's label to the singular and plural that prompts use."""
+
+import re
+import unicodedata
+from functools import cache
+
+from numhal.items import Name
+from numhal.vocabulary import SYNONYMS
+
+_IRREGULAR = {"person": "persons", "sheep": "sheep", "knife": "knives", "mouse": "mice"}
+_NO_SINGULAR = re.compile(
+    r"\b(?:skis|scissors|pliers|tongs|shears|tweezers|binoculars|goggles|(?:sun|eye)?glasses|spectacles|jeans|\w*pants"
+    r"|trousers|shorts|tights|leggings|pajamas|overalls|suspenders|clothes|series|species)$",
+    re.IGNORECASE,
+)
+_SINGULAR_IN_S = re.compile(r"(?:ss|us|is|gas|lens|canvas|atlas|thermos|rhinoceros|pancreas|christmas)$", re.IGNORECASE)
+_PLURAL_WITHOUT_S = {"people": "person", "men": "man", "women": "woman", "children": "child", "teeth": "tooth"}
+# The noun to inflect stands before a qualifier: "car (automobile)", "bottle of wine".
+_QUALIFIER = re.compile(r" (?:\(|of |with |without |in |on )")
+
+
+@cache
+def name_of(label: str) -> Name:
+    singular = " ".join(unicodedata.normalize("NFC", label).replace("_", " ").split())
+    if singular in SYNONYMS:
+        # COCO's own names are fixed here, so that no library's release can change the benchmark's prompts.
+        regular = singular + ("es" if singular.endswith(("s", "ch", "sh")) else "s")
+        return Name(singular, singular if _NO_SINGULAR.search(singular) else _IRREGULAR.get(singular, regular))
+    qualifier = _QUALIFIER.search(singular)
+    cut = qualifier.start() if qualifier else len(singular)
+    one, many = _inflected(singular[:cut])
+    return Name(one + singular[cut:], many + singular[cut:])
+
+
+def _inflected(phrase: str) -> Name:
+    import inflect  # Takes a second, which a build of COCO should not pay.
+
+    last = re.search(r"[^\W\d]+$", phrase)
+    if last is None:
+        return Name(phrase, phrase + "s" if phrase[-1:].isdigit() else phrase)
+    head, word = phrase[: last.start()], last[0].lower()
+    if _NO_SINGULAR.search(word) and not (head and word == "glasses"):
+        return Name(phrase, phrase)
+
+    def cased(form: str) -> str:
+        shared = next((at for at, (old, new) in enumerate(zip(word, form, strict=False)) if old != new), len(form))
+        return head + last[0][:shared] + form[min(shared, len(word)) :]
+
+    english = inflect.engine()
+    if word in _PLURAL_WITHOUT_S:
+        return Name(cased(_PLURAL_WITHOUT_S[word]), phrase)
+    if len(word) > 2 and word.endswith("s") and not _SINGULAR_IN_S.search(word):
+        return Name(cased(english.singular_noun(word) or word), phrase)
+    # inflect takes one-letter words for pronouns and articles.
+    return Name(phrase, cased(word + "s" if len(word) == 1 else _IRREGULAR.get(word) or english.plural_noun(word)))

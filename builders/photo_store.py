@@ -1,0 +1,97 @@
+"""The photos of a built folder."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+from PIL import Image
+from tqdm import tqdm
+
+from numhal.builders import coco_source
+from numhal.builders.layout import IMAGES
+from numhal.builders.pictures import decode
+from numhal.errors import NumhalError, some_of
+from numhal.items import ImageId
+
+PARALLEL_FETCHES = 16
+# A dataset from elsewhere must not be able to make us fetch or read anything but COCO's photos.
+_COCO_LINK = re.compile(re.escape(coco_source.OFFICIAL) + r"(\w+/\w+\.jpg)")
+
+
+class PhotoStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._rows: dict[ImageId, dict[str, Any]] = {}
+        self._lock = threading.Lock()
+        self._group = lru_cache(maxsize=4)(self._read_group)
+        for path in sorted((folder / IMAGES).glob("*.parquet")):
+            file = pq.ParquetFile(path)
+            rows = file.read([name for name in file.schema_arrow.names if name != "image"]).to_pylist()
+            sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+            places = ((file, group, at) for group, size in enumerate(sizes) for at in range(size))
+            self._rows |= {row["image_id"]: {**row, "place": place} for row, place in zip(rows, places, strict=True)}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def fingerprint(self, image_id: ImageId) -> str:
+        return self._rows[image_id]["fingerprint"]
+
+    def make_available(self, image_ids: Iterable[ImageId]) -> dict[ImageId, str]:
+        """Fetch what is missing and refuse what is unusable, before any model time is spent. Gives their SHA-256s."""
+        ids = list(dict.fromkeys(image_ids))
+        linked = {each: self._coco_path(each) for each in ids if "sha256" not in self._rows[each]}
+        absent = [path for path in linked.values() if not coco_source.photo_file(path).is_file()]
+        if absent and isinstance(root := coco_source.location(), Path):
+            raise NumhalError(f"{len(absent):,} photos are missing from NUMHAL_COCO, {root}: {some_of(absent)}")
+        _in_parallel(coco_source.fetch_photo, absent, "Fetching photos")
+        return dict(zip(ids, _in_parallel(self._checksum, ids, "Checking photos", workers=4), strict=True))
+
+    def content(self, image_id: ImageId) -> bytes:
+        row = self._rows[image_id]
+        if "sha256" not in row:
+            return coco_source.photo_file(self._coco_path(image_id)).read_bytes()
+        file, group, at = row["place"]
+        with self._lock:
+            return self._group(file, group)[at]["bytes"].as_py()
+
+    def picture(self, image_id: ImageId) -> Image.Image:
+        row = self._rows[image_id]
+        name = row["file_name"] if "sha256" in row else coco_source.photo_file(self._coco_path(image_id))
+        return decode(self.content(image_id), name)
+
+    def _checksum(self, image_id: ImageId) -> str:
+        row = self._rows[image_id]
+        found = hashlib.sha256(self.content(image_id)).hexdigest()
+        if found != row.get("sha256", found):
+            raise NumhalError(f"the photo {row['file_name']} in {self._folder} is damaged: it has a bad checksum")
+        # Stored and fetched photos were decoded when they came in.
+        if "sha256" not in row and isinstance(coco_source.location(), Path):
+            self.picture(image_id)
+        return found
+
+    def _coco_path(self, image_id: ImageId) -> str:
+        row = self._rows[image_id]
+        if link := _COCO_LINK.fullmatch(row["url"] or ""):
+            return link[1]
+        raise NumhalError(
+            f"{self._folder} holds questions but not the photo {row['file_name']}: build it with --images"
+        )
+
+    @staticmethod
+    def _read_group(file: pq.ParquetFile, group: int) -> Any:
+        return file.read_row_group(group, columns=["image"], use_threads=False)["image"]
+
+
+def _in_parallel(work: Callable[[Any], Any], jobs: list[Any], title: str, workers: int = PARALLEL_FETCHES) -> list[Any]:
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return list(tqdm(pool.map(work, jobs), total=len(jobs), desc=title, unit="photo", delay=1))
+    finally:
+        pool.shutdown(cancel_futures=True)

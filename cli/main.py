@@ -1,0 +1,59 @@
+"""The `numhal` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from numhal import __version__
+from numhal.errors import NumhalError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder to write.")]
+Seed = Annotated[int, typer.Option(help="Fixes every random choice.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def numhal(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """The benchmark for number hallucination. Score a model with `lmms-eval --model MODEL --tasks numhal`."""
+
+
+@app.command()
+def build(
+    out: Out,
+    annotations: Annotated[Path | None, typer.Argument(help="A COCO-format file. Default: COCO val2014.")] = None,
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="The photos, to store with the questions.")] = None,
+    k: Annotated[int, typer.Option(help="The most items to keep for each category and count.")] = 50,
+    seed: Seed = 0,
+) -> None:
+    """Build the questions from annotations, as a folder that NUMHAL_DATA can name."""
+    from numhal.builders.build import build
+    from numhal.builders.summary import summary
+
+    print(summary(build(annotations, out=out, images=images, k=k, seed=seed)))
+    print(f"\nWrote {out}")
+
+
+@app.command()
+def scenes(out: Out, count: Annotated[int, typer.Option(help="How many scenes.")] = 120, seed: Seed = 0) -> None:
+    """Draw scenes of coloured shapes, as photos and a COCO annotation file."""
+    from numhal.builders.scenes import PHOTOS, draw_scenes
+
+    print(f"Wrote {draw_scenes(out, count, seed)} and {count:,} photos in {out / PHOTOS}")
+
+
+def main() -> None:
+    try:
+        app()
+    except (NumhalError, OSError) as error:
+        sys.exit(f"numhal: {error}")
