@@ -4,7 +4,6 @@ import hashlib
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import requests
 import tenacity
@@ -12,6 +11,7 @@ from tqdm import tqdm
 
 from numhal.errors import NumhalError
 from numhal.files import staged
+from numhal.secrets import public_url
 
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 0.5
@@ -21,8 +21,6 @@ _thread = threading.local()
 
 def download(url: str, target: Path, check: Callable[[Path, str], object], show_progress: bool = False) -> None:
     """Put the file at `target` once `check`, given it and the URL to name in a message, has accepted it."""
-    parts = urlsplit(url)
-    public_url = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
     retrying = tenacity.Retrying(
         stop=tenacity.stop_after_attempt(ATTEMPTS),
         wait=tenacity.wait_exponential(FIRST_PAUSE_SECONDS),
@@ -36,9 +34,9 @@ def download(url: str, target: Path, check: Callable[[Path, str], object], show_
             # The library's own text would repeat a password that the URL holds.
             cause = type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
             raise NumhalError(
-                f"cannot download {public_url}: {cause}. NUMHAL_COCO can name a local copy of COCO or a mirror"
+                f"cannot download {public_url(url)}: {cause}. NUMHAL_COCO can name a local copy of COCO or a mirror"
             ) from None
-        check(stage, public_url)
+        check(stage, public_url(url))
 
 
 def has_checksum(expected: str) -> Callable[[Path, str], None]:

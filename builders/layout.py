@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from numhal.errors import NumhalError
+from numhal.files import read_versioned
 
 FORMAT = 1
 RECORD = "numhal.json"
@@ -32,10 +32,6 @@ class BuildRecord(Struct, kw_only=True):
     linked_photos: int
 
 
-class _Versioned(Struct):
-    format: int
-
-
 def shard(folder: Path, config: str, number: int = 0) -> Path:
     return folder / config / f"test-{number:05}.parquet"
 
@@ -44,10 +40,4 @@ def read_record(folder: Path) -> BuildRecord:
     path = folder / RECORD
     if not path.is_file():
         raise NumhalError(f"{folder} is not a folder that `numhal build` wrote: it has no {RECORD}")
-    try:
-        content = path.read_bytes()
-        if (found := msgspec.json.decode(content, type=_Versioned).format) > FORMAT:
-            raise NumhalError(f"{folder} has format {found}, and this numhal reads up to {FORMAT}: upgrade numhal")
-        return msgspec.json.decode(content, type=BuildRecord)
-    except msgspec.DecodeError as error:
-        raise NumhalError(f"{path} is damaged: {error}") from None
+    return read_versioned(path, BuildRecord, FORMAT)

@@ -1,4 +1,4 @@
-"""Writing that leaves either the whole result or nothing."""
+"""Writing that leaves either the whole result or nothing, and reading what was written."""
 
 import os
 import shutil
@@ -6,8 +6,28 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from numhal.errors import NumhalError
+
+T = TypeVar("T")
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def read_versioned(path: Path, kind: type[T], newest: int) -> T:
+    """Read one of our JSON files, each of which states its format's version."""
+    content = path.read_bytes()
+    try:
+        if (found := msgspec.json.decode(content, type=_Versioned).format) > newest:
+            raise NumhalError(f"{path} has format {found}, and this numhal reads up to {newest}: upgrade numhal")
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.DecodeError as error:
+        raise NumhalError(f"{path} is damaged: {error}") from None
 
 
 @contextmanager

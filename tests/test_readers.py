@@ -313,6 +313,8 @@ def test_kinds_of_reply(kind, reply, value):
         ("count", "car_(automobile)", "There are 2 buses and 4 cars.", 4),
         ("count", "black-pawn", "There are 3 white pawns and 5 black pawns.", 5),
         ("count", "red circle", "There are 2 blue circles and 7 red circles.", 7),
+        ("open", ("red circle", "blue star"), "Stars.", "blue star"),
+        ("open", ("red circle", "red star"), "Red", None),
         ("open", ("tie", "person"), "Tie.", "tie"),
         ("open", ("bear", "teddy bear"), "There are more teddy bears than bears.", "teddy bear"),
         ("open", ("bicycle", "motorcycle"), "Bikes", None),

@@ -35,7 +35,11 @@ def _lexicon(asked: tuple[Name, ...]) -> dict[tuple[str, ...], Name | None]:
     lexicon: dict[tuple[str, ...], Name | None] = {}
     # A loose name counts only if it fits one of the asked objects: "bike" says nothing of bicycle against motorcycle.
     for name in asked:
-        for spelling in _spellings(*(_QUALIFIER.sub("", form) for form in name), *SYNONYMS.get(name.singular, ())):
+        bare = [_QUALIFIER.sub("", form) for form in name]
+        # Between a red circle and a blue star, "circle" and "red" are enough.
+        words = _WORD.findall(bare[0]) if len(asked) > 1 else []
+        loose = SYNONYMS.get(name.singular.lower(), [word for word in words if len(word) > 2])
+        for spelling in _spellings(*bare, *loose):
             lexicon[spelling] = None if spelling in lexicon else name
     for name in asked:
         lexicon.update(dict.fromkeys(_spellings(*name), name))

@@ -1,0 +1,40 @@
+"""Which model a backend runs, as far as that can be known."""
+
+from typing import Any, NamedTuple
+
+from lmms_eval.utils import simple_parse_args_string
+
+from numhal.builders.weights import weights_revision
+from numhal.hashing import digest
+from numhal.runs import Model
+from numhal.secrets import public_url, without_secrets
+
+_NAMING = ("pretrained", "model", "model_version", "model_path", "model_name")
+# These change how requests travel and not what comes back, and are what one changes after an outage.
+_TRANSPORT = {"api_key", "token", "num_concurrent", "num_cpus", "max_retries", "retry_backoff_s", "timeout"}
+
+
+class Identity(NamedTuple):
+    model: Model
+    # Equal only for the same weights under the same arguments. None where that cannot be known.
+    key: str | None
+
+
+def identify(backend: Any) -> Identity:
+    given = getattr(backend, "numhal_arguments", None)
+    # Our own backend says what it loaded, with the defaults filled in.
+    arguments = getattr(backend, "numhal_settings", None) or simple_parse_args_string(given or "")
+    name = next((str(arguments[key]) for key in _NAMING if key in arguments), None)
+    url = getattr(getattr(backend, "client", None), "base_url", None)
+    if url:
+        name, revision = getattr(backend, "model_version", name), str(url)
+    else:
+        revision = getattr(backend, "numhal_revision", None) or weights_revision(name or "", arguments.get("revision"))
+    kind = f"{type(backend).__module__}.{type(backend).__name__}"
+    model = Model(kind, name and public_url(name), revision and public_url(revision), without_secrets(arguments))
+    # An object made in Python may have been changed since it was loaded.
+    if given is None or not name or not revision:
+        return Identity(model, None)
+    # Any argument may name more files: an adapter, a template, a system prompt.
+    settings = [(key, value, weights_revision(str(value))) for key, value in arguments.items() if key not in _TRANSPORT]
+    return Identity(model, digest(kind, name, revision, *sorted(settings)))

@@ -1,0 +1,117 @@
+"""Asking a model about every photo: a chunk at a time, wave after wave, saving as it goes."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle, islice
+
+from tqdm import tqdm
+
+from numhal.errors import NumhalError
+from numhal.items import ImageId
+from numhal.suite import Question, pending
+from numhal.task import Document, Task
+from numhal.tasks import ranks
+from numhal.tasks.asker import Asker
+
+CHUNK_SECONDS = 60
+MOST_PHOTOS_IN_A_CHUNK = 512
+
+Documents = list[tuple[Task, Document]]
+
+
+class Interview:
+    def __init__(
+        self,
+        asker: Asker,
+        documents: Mapping[ImageId, Documents],
+        replies: dict[ImageId, dict[str, str]],
+        save: Callable[[Mapping[Question, str]], None],
+        in_lockstep: bool,
+    ) -> None:
+        self._asker = asker
+        self._documents = documents
+        self._replies = replies
+        self._save = save
+        self._in_lockstep = in_lockstep
+        self._unsaved: dict[Question, str] = {}
+        self._failed: set[Question] = set()
+
+    def conduct(self) -> None:
+        """Fill `replies` on every rank, or raise an error that says how many requests failed."""
+        # Rounding depends on which photos share a batch. Fixed batches give the same replies on any number of ranks,
+        # and after a resume.
+        size = min(ranks.gather(self._asker.photos_at_once or 1))
+        photos = list(self._documents)
+        batches = [photos[at : at + size] for at in range(0, len(photos), size)]
+        waiting = [batch for batch in batches if self._pending(batch)]
+        done = len(photos) - sum(map(len, waiting))
+        each = 1
+        with tqdm(
+            total=len(photos), initial=done, desc="numhal", unit="photo", smoothing=0, disable=ranks.rank() > 0
+        ) as bar:
+            while waiting:
+                chunk, waiting = waiting[: each * ranks.size()], waiting[each * ranks.size() :]
+                started, failed_before = time.monotonic(), len(self._failed)
+                answered = self._ask_chunk(chunk, waiting[: ranks.size()], bar)
+                if not answered and len(self._failed) > failed_before:
+                    break
+                seconds = max(ranks.gather(time.monotonic() - started))
+                each = max(
+                    1, min(int(each * CHUNK_SECONDS / max(seconds, 1e-3)), each * 4, MOST_PHOTOS_IN_A_CHUNK // size)
+                )
+        if self._failed:
+            rest = f" The last chunk got no reply at all, so {sum(map(len, waiting)):,} photos were not tried."
+            raise NumhalError(
+                f"{len(self._failed):,} requests failed after retries, and nothing was scored.{rest if waiting else ''}"
+            )
+
+    def _ask_chunk(self, chunk: list[list[ImageId]], following: list[list[ImageId]], bar: tqdm) -> int:
+        mine, mine_next = (batches[ranks.rank() :: ranks.size()] for batches in (chunk, following))
+        if self._in_lockstep or not self._asker.photos_at_once:
+            mine = [[photo for batch in mine for photo in batch]]
+        shown, answered = bar.n, 0
+        try:
+            for batch, upcoming in zip(mine, [*mine[1:], *mine_next, []], strict=False):
+                self._asker.announce(self._pending(upcoming))
+                self._ask_waves(batch)
+                bar.update(len(batch))
+                if ranks.size() == 1:
+                    answered += self._share()
+        except BaseException:
+            # What a crash or Ctrl-C interrupted is worth keeping, but other ranks cannot be waited for.
+            self._save(self._unsaved)
+            raise
+        answered += self._share()
+        bar.update(shown + sum(map(len, chunk)) - bar.n)
+        return answered
+
+    def _ask_waves(self, photos: Sequence[ImageId]) -> None:
+        while True:
+            questions = padded = self._pending(photos)
+            if self._in_lockstep:
+                longest = max(ranks.gather(questions), key=len)
+                padded = list(islice(cycle(questions or longest), len(longest)))
+            if not padded:
+                return
+            replies = self._asker.ask(padded, retry=not self._in_lockstep)
+            self._failed.update(question for question in questions if question not in replies)
+            self._take({question: replies[question] for question in questions if question in replies})
+
+    def _take(self, replies: Mapping[Question, str]) -> None:
+        self._unsaved |= replies
+        for question, reply in replies.items():
+            self._replies.setdefault(question.image_id, {})[question.prompt] = reply
+
+    def _share(self) -> int:
+        """Give every rank the new replies, and save them."""
+        for replies, failed in ranks.gather((dict(self._unsaved), set(self._failed))):
+            self._take(replies)
+            self._failed |= failed
+        new, self._unsaved = self._unsaved, {}
+        if new:
+            self._save(new)
+        return len(new)
+
+    def _pending(self, photos: Sequence[ImageId]) -> list[Question]:
+        documents = (each for photo in photos for each in self._documents[photo])
+        return [question for question in pending(documents, self._replies) if question not in self._failed]

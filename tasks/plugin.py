@@ -1,0 +1,39 @@
+"""The entry point that lmms-eval loads on every run. It has none for tasks, so this one for models adds ours."""
+
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from lmms_eval.models.registry_v2 import ModelManifest
+
+YAML_FOLDER = Path(__file__).parent / "yaml"
+
+
+def register() -> ModelManifest:
+    from lmms_eval.tasks import TaskManager
+
+    stock = TaskManager.initialize_tasks
+
+    @wraps(stock)
+    def initialize_tasks(manager: Any, include_path: Any = None, include_defaults: bool = True) -> dict[str, Any]:
+        ours = stock(manager, str(YAML_FOLDER), include_defaults=False) if include_defaults else {}
+        return {**ours, **stock(manager, include_path, include_defaults)}
+
+    TaskManager.initialize_tasks = initialize_tasks
+    _remember_arguments()
+    return ModelManifest("numhal_hf", chat_class_path="numhal.models.backend.NumhalHF")
+
+
+def _remember_arguments() -> None:
+    """Leave a backend's `--model_args` on it, since lmms-eval tells a task of them only on the command line."""
+    from lmms_eval.api.model import lmms
+
+    stock = lmms.create_from_arg_string.__func__
+
+    @wraps(stock)
+    def create_from_arg_string(backend: Any, arg_string: str, additional_config: Any = None) -> Any:
+        model = stock(backend, arg_string, additional_config)
+        model.numhal_arguments = arg_string
+        return model
+
+    lmms.create_from_arg_string = classmethod(create_from_arg_string)

@@ -1,0 +1,29 @@
+"""The processes of one job, which may be one."""
+
+from typing import Any, TypeVar
+
+import torch.distributed as distributed
+
+T = TypeVar("T")
+
+
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def size() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def gather(value: T) -> list[T]:
+    """Every rank's value, on every rank."""
+    values = [value] * size()
+    if len(values) > 1:
+        distributed.all_gather_object(values, value)
+    return values
+
+
+def share_one_model(backend: Any) -> bool:
+    """Whether ranks hold shards of one model, and so must make the same calls: FSDP, or vLLM's tensor parallelism."""
+    kind = getattr(getattr(backend, "accelerator", None), "distributed_type", None)
+    return size() > 1 and (kind in ("FSDP", "DEEPSPEED") or getattr(backend, "_tp_world_size", 1) > 1)

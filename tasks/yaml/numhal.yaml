@@ -1,0 +1,5 @@
+group: numhal
+task:
+  - numhal_count
+  - numhal_binary
+  - numhal_compare
