@@ -1,0 +1,50 @@
+"""lmms-eval's generation settings, in transformers' terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from transformers import GenerationConfig
+
+from numhal.errors import NumhalError, some_of
+
+DEFAULT_BUDGET = 1024
+_SAMPLING = ("temperature", "top_p", "top_k", "min_p", "typical_p")
+# Stock tasks carry these for one backend or another. They say nothing of decoding.
+_FOR_OTHER_BACKENDS = ("image_aspect_ratio", "image_sizes", "modalities")
+
+
+@dataclass(frozen=True)
+class Decoding:
+    stops: tuple[str, ...]
+    # Arguments of `generate`.
+    options: dict[str, Any]
+
+    @classmethod
+    def from_harness(cls, settings: Mapping[str, Any]) -> "Decoding":
+        options = {
+            key: value for key, value in settings.items() if value is not None and key not in _FOR_OTHER_BACKENDS
+        }
+        stops = [stop for key in ("until", "stop_strings") for stop in _listed(options.pop(key, [])) if stop]
+        budget = options.pop("max_gen_toks", None) or options.get("max_new_tokens", DEFAULT_BUDGET)
+        if unknown := options.keys() - GenerationConfig().to_dict().keys():
+            raise NumhalError(f"transformers has no generation setting {some_of(sorted(unknown))}")
+        if not isinstance(budget, int) or budget < 1:
+            raise NumhalError(f"max_new_tokens must be a whole number above 0, not {budget!r}")
+        if options.get("num_return_sequences", 1) != 1:
+            raise NumhalError("a question has one reply: use --repeats in place of num_return_sequences")
+        # As in lmms-eval's own backends, a temperature above 0 means sampling.
+        sample = options["temperature"] > 0 if "temperature" in options else options.get("do_sample", False)
+        if options.get("do_sample") and not sample:
+            raise NumhalError("do_sample needs a temperature above 0: add temperature=1 to --gen_kwargs")
+        if not sample:
+            options = {key: value for key, value in options.items() if key not in _SAMPLING}
+        return cls(tuple(stops), {"num_beams": 1, **options, "do_sample": sample, "max_new_tokens": budget})
+
+    def cut(self, text: str) -> str:
+        """The text before its first stop string."""
+        return text[: min((text.index(stop) for stop in self.stops if stop in text), default=None)]
+
+
+def _listed(value: Any) -> list[str]:
+    return list(map(str, value)) if isinstance(value, list | tuple) else [str(value)]
