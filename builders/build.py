@@ -1,6 +1,9 @@
 """Building a dataset folder from annotations."""
 
+import gc
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -21,6 +24,19 @@ from numhal.items import sample
 StrPath = str | PathLike[str]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A build makes a million objects and no cycles: looking for cycles would take a quarter of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def build(
     annotations: StrPath | CocoObject | None = None,
     *,

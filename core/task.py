@@ -18,7 +18,7 @@ def ratio(statistics: Sequence[Statistic]) -> float:
     return sum(part for part, _ in statistics) / denominator if denominator else math.nan
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     name: str
     config: str

@@ -5,11 +5,9 @@ backend's method of that name, and `_answer` becomes that method of every backen
 """
 
 import json
-import os
 from collections import Counter, defaultdict
 from functools import wraps
 from typing import Any
-from weakref import WeakValueDictionary
 
 import datasets
 import pyarrow as pa
@@ -18,15 +16,12 @@ from lmms_eval.api.model import lmms
 from lmms_eval.api.task import ConfigurableTask
 from lmms_eval.caching.response_cache import ResponseCache
 
-from numhal.builders.benchmark import Benchmark, open_benchmark
+from numhal.builders.benchmark import open_benchmark
 from numhal.errors import NumhalError, fatal_under_lmms_eval
 from numhal.suite import TASKS
 from numhal.tasks.evaluation import Evaluation, Part
 
 REQUEST_TYPE = "numhal"
-
-# The tasks of one run share their opened data.
-_opened: WeakValueDictionary[str | None, Benchmark] = WeakValueDictionary()
 
 
 class NumhalTask(ConfigurableTask):
@@ -41,8 +36,7 @@ class NumhalTask(ConfigurableTask):
 
     def download(self, dataset_kwargs: Any = None) -> None:
         with fatal_under_lmms_eval():
-            named = os.environ.get("NUMHAL_DATA")
-            self.benchmark = _opened[named] = _opened.get(named) or open_benchmark()
+            self.benchmark = open_benchmark()
             table = self.benchmark.documents(self.task.config)
         self.table = table.select([name for name in table.column_names if name != "boxes"])
         shown = self.table if len(table) else pa.Table.from_pylist([{}], self.table.schema)
@@ -84,11 +78,11 @@ def _answer(model: Any, requests: list[Instance], cache: Any = None) -> list[str
     alike = defaultdict(list)
     for task in tasks:
         for repeat in range(task.config.repeats):
-            alike[json.dumps(task.config.generation_kwargs, sort_keys=True), repeat, task.benchmark].append(task)
+            alike[json.dumps(task.config.generation_kwargs, sort_keys=True), repeat, task.benchmark.name].append(task)
     with fatal_under_lmms_eval():
-        for (generation, repeat, benchmark), members in alike.items():
-            parts = [task.part for task in members]
-            evaluation = Evaluation(model, benchmark, parts, json.loads(generation), repeat, members[0].args, cache)
+        for (generation, repeat, _), members in alike.items():
+            first, parts = members[0], [task.part for task in members]
+            evaluation = Evaluation(model, first.benchmark, parts, json.loads(generation), repeat, first.args, cache)
             evaluation.run()
             for task in members:
                 task.evaluations.append(evaluation)

@@ -26,6 +26,7 @@ def identify(backend: Any) -> Identity:
     arguments = getattr(backend, "numhal_settings", None) or simple_parse_args_string(given or "")
     name = next((str(arguments[key]) for key in _NAMING if key in arguments), None)
     url = getattr(getattr(backend, "client", None), "base_url", None)
+    revision: str | None
     if url:
         name, revision = getattr(backend, "model_version", name), str(url)
     else:

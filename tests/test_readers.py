@@ -208,7 +208,8 @@ OPEN = {
         "There is 1 bicycle and there are 3 dogs, so dog has the larger number.",
         "To determine which has more, dog or bicycle, I count them.\n- Bicycles: 1\n- Dogs: 2\nAnswer: dog",
         "Compared to the bicycles, the dogs are more numerous.",
-        "Which object has a larger number in this picture, dog or bicycle? If they have the same number, answer same. Dog",
+        "Which object has a larger number in this picture, dog or bicycle? If they have the same number, answer "
+        "same. Dog",
     ],
     "bicycle": [
         "bike",

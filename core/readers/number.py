@@ -18,13 +18,15 @@ _ABOUT = r"(?:(?:about|around|approximately|roughly|exactly|only|just|likely|pro
 _THERE_ARE = r"(?:(?:there (?:are|is|appears? to be)|there's|(?:i|we) (?:can )?(?:see|count|have)|it's|it is|that's) )?"
 _TOTAL_BEFORE = re.compile(
     rf"(?:{ANNOUNCEMENT}|\b(?:in total|in all|altogether|overall|all together),? ?"
-    r"|\btotal(?:s|l?ing)?(?: (?:count|number))?(?: of(?: [a-z]+){1,9}?)?(?: is| are| to| comes to| would be)? ?[:=]?\s?"
+    r"|\btotal(?:s|l?ing)?(?: (?:count|number))?(?: of(?: [a-z]+){1,9}?)?(?: is| are| to| comes to"
+    r"| would be)? ?[:=]?\s?"
     r"|\b(?:final count|in a single number|single number)(?: is)? ?:?\s?|\b(?:that makes|making(?: it)?) |= ?)"
     rf"{_THERE_ARE}{_ABOUT}$"
 )
 _TOTAL_AFTER = re.compile(r"(?: (?!and\b|but\b)[a-z]+){0,6}?,? (?:in total|in all|altogether|total)\b(?! of| ?:| is)")
 _CONCLUSION_BEFORE = re.compile(
-    r"\b(?:so|therefore|thus|hence|actually|wait|correction|i mean|on closer (?:look|inspection)|however,? only|but only)"
+    r"\b(?:so|therefore|thus|hence|actually|wait|correction|i mean|on closer (?:look|inspection)|however,? only"
+    r"|but only)"
     rf"[,:]? (?:(?:no|actually|in (?:this|the) \w+),? )?{_THERE_ARE}(?:actually )?{_ABOUT}$"
 )
 _BOUND_BEFORE = re.compile(
@@ -32,7 +34,8 @@ _BOUND_BEFORE = re.compile(
 )
 _BOUND_AFTER = re.compile(r"\+(?! ?\d)|-plus|(?: [a-z]+){0,2}? or (?:more|fewer|less)\b|(?: [a-z]+){0,2}? and a half")
 _ALTERNATIVE = re.compile(
-    r" ?[-/~] ?|,? ?|[ -]to[ -]|(?: [a-z]+){0,6}?[,.]? \(?(?:(?:or|but|and) )?(?:or|maybe|possibly|perhaps)(?: even| more like)? "
+    r" ?[-/~] ?|,? ?|[ -]to[ -]|(?: [a-z]+){0,6}?[,.]? \(?(?:(?:or|but|and) )?(?:or|maybe|possibly|perhaps)(?: even"
+    r"| more like)? "
 )
 _PHRASE = re.compile(r"\)?(?: \(\d+\))?((?:,? [a-z][\w'-]*){0,6})")
 _PHRASE_END = re.compile(
@@ -106,7 +109,9 @@ def count_in(text: str, name: Name, by_name: bool = False) -> int | None:
 
 def _leading(text: str, claims: list[_Claim]) -> int | None:
     """The first claim's value, if the others only repeat it or break it down."""
-    first, *rest = claims
+    first = claims[0]
+    # "the four dogs" refers back to a count.
+    rest = [claim for claim in claims[1:] if claim.value != first.value or not text.endswith("the ", 0, claim.start)]
     if first.value is None or not rest:
         return first.value
     if not _BREAKDOWN.search(text, first.end, rest[0].start) and first.value:
@@ -177,6 +182,7 @@ def _subject(before: str, after: str, name: Name) -> Literal["asked", "nothing",
     if _NO_NOUN.sub("", words).strip():
         return "unknown"
     if (named := mentions(before, name)) and _NAME_TO_NUMBER.fullmatch(before, named[-1].end):
-        if before[named[-1].end :].lstrip()[:1] in ":=(|-" or re.search(r"\b(?:number|count) of\b", before):
+        labelled = before[named[-1].end :].removeprefix(" count").lstrip()[:1] in ":=(|-"
+        if labelled or re.search(r"\b(?:number|count) of\b", before):
             return "asked" if named[-1].name else "other"
     return "nothing"

@@ -23,19 +23,23 @@ _COMPARISONS = [
     re.compile(pattern)
     for pattern in (
         # "more dogs than cats", "a larger number of dogs"
-        rf"(?!outnumber|exceed){_DIRECTION}(?: (?:number|count|quantity|amount|instances))?(?: of)?(?: the| visible)? {_SUBJECT}",
+        rf"(?!outnumber|exceed){_DIRECTION}(?: (?:number|count|quantity|amount|instances))?(?: of)?(?: the"
+        rf"| visible)? {_SUBJECT}",
         # "the object with the larger number is the dog"
-        rf"{_DIRECTION}(?:(?!than|compared)[^{_MARKS},;]){{0,50}}?(?:\bis\b|\bare\b|\bbe\b|\bbelongs to|:)[ :]{{1,2}}(?:the |an? )?{_SUBJECT}",
+        rf"{_DIRECTION}(?:(?!than|compared)[^{_MARKS},;]){{0,50}}?(?:\bis\b|\bare\b|\bbe\b|\bbelongs to"
+        rf"|:)[ :]{{1,2}}(?:the |an? )?{_SUBJECT}",
         # "the dogs outnumber the cats", "the number of dogs is larger"
         rf"{_SUBJECT}(?:, with \w+,)?{_GAP}{_DIRECTION}",
     )
 ]
 _EQUAL = re.compile(
-    r"\b(?:same|equal|equally|identical|tied|a tie\b(?! (?:has|is))|as many|neither (?:\w+ ){0,2}(?:more|larger|greater))"
+    r"\b(?:same|equal|equally|identical|tied|a tie\b(?! (?:has|is))|as many|neither (?:\w+ ){0,2}(?:more|larger"
+    r"|greater))"
 )
 _NEGATED = re.compile(r"(?:\bnot|n't|\bno)\b(?: \w+){0,4} ?$")
 _CONDITION = re.compile(
-    r"\b(?:if|whether|which (?:object|one|of|has|is)|to (?:determine|compare|find|answer)|let's|let me|maybe|perhaps)\b|\?"
+    r"\b(?:if|whether|which (?:object|one|of|has|is)|to (?:determine|compare|find|answer)|let's|let me|maybe"
+    r"|perhaps)\b|\?"
 )
 _CONCLUSION = re.compile(rf"{ANNOUNCEMENT}|\b(?:so|therefore|thus|hence)\b,? ")
 _ANSWER = re.compile(ANNOUNCEMENT)
@@ -51,7 +55,8 @@ _ANNOUNCED_LETTER = re.compile(
     rf"|\b(?:so|therefore|thus|hence|actually),? (?=\(?[A-E]\)?(?:\.|$)))(?:- )?{_PICK}"
 )
 _APPROVED_LETTER = re.compile(
-    rf"(?<![\w'])(?<!or )(?<!and ){_PICK}(?:,? [^.\n]{{0,90}}?)?? (?:is|seems|would be|appears to be)(?: the)?(?: most| only)?"
+    rf"(?<![\w'])(?<!or )(?<!and ){_PICK}(?:,? [^.\n]{{0,90}}?)?? (?:is|seems|would be|appears to be)(?: the)?"
+    rf"(?: most| only)?"
     r" (?:correct|right(?! [a-z]{2})|true|accurate|best|answer)\b"
 )
 _OPENING_LETTER = re.compile(rf"^[- ]{{0,2}}{_PICK}", re.MULTILINE)

@@ -14,9 +14,11 @@ _HEDGE = r"(?:yes|no),? ?(?:or|and|/|\|) ?(?:maybe )?(?:yes|no)\b(?! [a-z])|mayb
 _NO = r"no(?![\w']|-\w| (?!(?:there|it|that|this|the|i|you|they|only|because|since|as|but|not|actually|sir|no)\b)[a-z])"
 _WORD = rf"(?P<hedge>{_HEDGE})|(?P<yes>(?:yes|yeah|yep|yup)\b|是)|(?P<no>{_NO}|nope\b|不|否)"
 _JUDGEMENT = (
-    r"(?P<negation>(?:\bnot|n't)(?: (?:think|believe|appear to be|seem to be|that's|that|this|it's|it|is|be|quite|entirely"
+    r"(?P<negation>(?:\bnot|n't)(?: (?:think|believe|appear to be|seem to be|that's|that|this|it's|it|is|be|quite"
+    r"|entirely"
     r"|exactly|completely|fully|totally|really)\b){0,4} )?"
-    r"\b(?:(?P<agrees>correct|true|accurate|agree|affirmative|(?:(?<=is )|(?<='s )|(?<=are )|(?<='re )|(?<=not )|(?<=n't )"
+    r"\b(?:(?P<agrees>correct|true|accurate|agree|affirmative|(?:(?<=is )|(?<='s )|(?<=are )|(?<='re )|(?<=not )"
+    r"|(?<=n't )"
     r"|(?<=quite )|^)right(?! [a-z]))|(?P<denies>incorrect|false|inaccurate|wrong|untrue|mistaken|disagree))\b"
     r"(?! (?:answer|number|count|statement|option|response))"
 )

@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from numhal.builders.build import build
+from support import world
+from support.servers import ModelServer
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test touches the user's cache or working folder, and none can reach COCO's server."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NUMHAL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("NUMHAL_COCO", str(tmp_path / "no COCO here"))
+    monkeypatch.delenv("NUMHAL_DATA", raising=False)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "NUMHAL_TEST_DATA" not in os.environ:
+        pytest.skip("NUMHAL_TEST_DATA is not set")
+    return Path(os.environ["NUMHAL_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("world")
+    build(world.write(folder), images=folder / "photos", out=folder / "built")
+    return folder / "built"
+
+
+@pytest.fixture
+def data(built, monkeypatch):
+    monkeypatch.setenv("NUMHAL_DATA", str(built))
+    return built
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as running:
+        yield running

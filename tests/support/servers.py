@@ -1,0 +1,93 @@
+"""Loopback servers: an OpenAI-compatible one of scripted models, and one of files."""
+
+import base64
+import io
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from PIL import Image
+
+from support import scripts, world
+
+
+class Loopback(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Some tests kill the client."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        status, body, *length = self.server.respond(
+            self.path, self.rfile.read(int(self.headers["Content-Length"] or 0))
+        )
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(length[0] if length else len(body)))
+        # Stops the OpenAI client's own slow retries, so that failures reach the backend.
+        self.send_header("x-should-retry", "false")
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+class ModelServer(Loopback):
+    """The model's name picks the script. `fails(photo, prompt)` makes a request fail."""
+
+    def __init__(self):
+        super().__init__()
+        self.answered, self.payloads = [], []
+        self.fails = lambda photo, prompt: False
+
+    def arguments(self, script, **more):
+        settings = {"model": script, "base_url": f"{self.url}/v1", "api_key": "unused", "max_retries": 1, **more}
+        return ",".join(f"{key}={value}" for key, value in settings.items())
+
+    def respond(self, path, body):
+        payload = json.loads(body)
+        (turn,) = payload.pop("messages")
+        image, text = sorted(turn["content"], key=lambda part: part["type"])
+        photo = world.photo_of(Image.open(io.BytesIO(base64.b64decode(image["image_url"]["url"].split(",")[1]))))
+        if self.fails(photo, text["text"]):
+            return 500, b'{"error": {"message": "out of order"}}'
+        self.answered.append((photo, text["text"]))
+        self.payloads.append(payload)
+        message = {"role": "assistant", "content": scripts.reply(payload["model"], photo, text["text"])}
+        usage = {"prompt_tokens": 1, "completion_tokens": 1}
+        return 200, json.dumps({"choices": [{"index": 0, "message": message}], "usage": usage}).encode()
+
+
+class FileServer(Loopback):
+    """`faults[path]` lists what goes wrong first: an HTTP status, or "cut" for half a file."""
+
+    def __init__(self, files):
+        super().__init__()
+        self.files, self.faults, self.requested = files, {}, []
+
+    def respond(self, path, body):
+        self.requested.append(path)
+        if path not in self.files:
+            return 404, b""
+        content = self.files[path]
+        fault = self.faults[path].pop(0) if self.faults.get(path) else None
+        if fault == "cut":
+            return 200, content[: len(content) // 2], len(content)
+        return (fault, b"") if fault else (200, content)
