@@ -1,7 +1,7 @@
 """`--model numhal_hf`: any transformers image-text-to-text model, as an lmms-eval backend."""
 
 import os
-from itertools import groupby
+from functools import partial
 from typing import Any, NoReturn
 
 import torch
@@ -12,9 +12,11 @@ from tqdm import tqdm
 
 from numhal.builders.weights import weights_revision
 from numhal.errors import NumhalError, fatal_under_lmms_eval
-from numhal.models import plain
 from numhal.models.decoding import Decoding
+from numhal.models.engine import Engine
 from numhal.models.loading import load_model, load_processor
+from numhal.models.plain import Messages
+from numhal.models.queries import Query
 
 
 class NumhalHF(lmms):
@@ -26,48 +28,50 @@ class NumhalHF(lmms):
         pretrained: str | None = None,
         revision: str | None = None,
         dtype: str = "auto",
+        fast: bool = True,
         device: str | None = None,
+        device_map: str | None = None,
+        attn_implementation: str | None = None,
+        trust_remote_code: bool = False,
         batch_size: int | str = 1,
         max_batch_size: int | None = None,
-        trust_remote_code: bool = False,
         **processor_options: Any,
     ) -> None:
         super().__init__()
         if not pretrained:
             raise NumhalError("numhal_hf needs a model: --model_args pretrained=ID_OR_FOLDER")
+        for name, value in {"fast": fast, "trust_remote_code": trust_remote_code}.items():
+            if value not in (True, False):
+                raise NumhalError(f"{name} must be True or False, not {value!r}")
+        size = _batch_size(batch_size, max_batch_size)
         pretrained = os.path.expanduser(str(pretrained))
-        self.device = torch.device(
-            device or (f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
-        )
-        self.batch_size = int(batch_size)
-        source = {"revision": revision, "trust_remote_code": trust_remote_code}
-        self.processor = load_processor(pretrained, source, processor_options)
-        self.model = load_model(pretrained, source, dtype, self.device)
-        self.numhal_revision = weights_revision(pretrained, revision)
+        self.device = _device(device)
+        source = {"revision": revision and str(revision), "trust_remote_code": trust_remote_code}
+        processor = load_processor(pretrained, source, processor_options)
+        placement = {"device_map": device_map or self.device, "attn_implementation": attn_implementation}
+        model = load_model(pretrained, source, dtype, self.device, **placement)
+        self.engine = Engine(model, processor, fast, size)
+        self.numhal_revision = weights_revision(pretrained, source["revision"])
         self.numhal_settings = {
             "pretrained": pretrained,
-            "dtype": str(self.model.dtype).removeprefix("torch."),
+            "dtype": str(model.dtype).removeprefix("torch."),
+            "fast": fast,
+            "attn_implementation": model.config._attn_implementation,
             **processor_options,
         }
 
+    @property
+    def photos_at_once(self) -> int:
+        """How many photos stay ready for a second wave of questions."""
+        return self.engine.photos_at_once
+
+    def prepare(self, requests: list[Instance]) -> None:
+        self.engine.prepare(self._queries(requests))
+
     @fatal_under_lmms_eval()
     def generate_until(self, requests: list[Instance]) -> list[str]:
-        replies = []
         with tqdm(total=len(requests), desc="Model Responding", disable=self.rank > 0) as bar:
-            for settings, group in groupby(requests, key=lambda request: request.args[2]):
-                decoding, alike = Decoding.from_harness(settings), list(group)
-                for at in range(0, len(alike), self.batch_size):
-                    inputs = plain.model_inputs(
-                        self.processor, [self._messages(each) for each in alike[at : at + self.batch_size]]
-                    )
-                    for tokens in plain.generate(self.model, self.processor.tokenizer, inputs, decoding):
-                        replies.append(plain.reply_text(self.processor.tokenizer, tokens, decoding))
-                        bar.update()
-        return replies
-
-    def _messages(self, request: Instance) -> plain.Messages:
-        _, to_messages, _, row, task, split = request.args
-        return ChatMessages(messages=to_messages(self.task_dict[task][split][row])).to_hf_messages()
+            return self.engine.answer(self._queries(requests), bar.update)
 
     @fatal_under_lmms_eval()
     def loglikelihood(self, requests: list[Instance]) -> NoReturn:
@@ -76,3 +80,37 @@ class NumhalHF(lmms):
     @fatal_under_lmms_eval()
     def generate_until_multi_round(self, requests: list[Instance]) -> NoReturn:
         raise NumhalError("numhal_hf generates one reply to a request, and this task asks for several rounds")
+
+    def clean(self) -> None:
+        """lmms-eval frees the model here, to make room for a judge."""
+        del self.engine
+        super().clean()
+
+    def _queries(self, requests: list[Instance]) -> list[Query]:
+        return [
+            Query(partial(_messages, to_messages, self.task_dict[task][split], row), Decoding.from_harness(settings))
+            for _, to_messages, settings, row, task, split in (request.args for request in requests)
+        ]
+
+
+def _messages(to_messages: Any, documents: Any, row: int) -> Messages:
+    return ChatMessages(messages=to_messages(documents[row])).to_hf_messages()
+
+
+def _batch_size(given: int | str, most: int | None) -> int | None:
+    """None leaves it to the engine. lmms-eval's default is the number 1, and a size that a user typed is text."""
+    if given == 1 or str(given).startswith("auto"):
+        return most
+    if not str(given).isdigit() or int(given) < 1:
+        raise NumhalError(f"--batch_size must be auto or a whole number above 0, not {given!r}")
+    return int(given)
+
+
+def _device(named: str | None) -> torch.device:
+    if named not in (None, "cuda"):
+        return torch.device(named)
+    if torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    if named:
+        raise NumhalError("--device is cuda, and PyTorch finds no GPU")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

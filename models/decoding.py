@@ -12,6 +12,11 @@ DEFAULT_BUDGET = 1024
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "typical_p")
 # Stock tasks carry these for one backend or another. They say nothing of decoding.
 _FOR_OTHER_BACKENDS = ("image_aspect_ratio", "image_sizes", "modalities")
+_NO_BEARING_ON_GREEDY = {
+    *_SAMPLING,
+    *("num_beams", "length_penalty", "num_return_sequences", "repetition_penalty", "max_new_tokens", "max_length"),
+    *("use_cache", "cache_implementation", "transformers_version", "_from_model_config"),
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,23 @@ class Decoding:
         if not sample:
             options = {key: value for key, value in options.items() if key not in _SAMPLING}
         return cls(tuple(stops), {"num_beams": 1, **options, "do_sample": sample, "max_new_tokens": budget})
+
+    @property
+    def budget(self) -> int:
+        return self.options["max_new_tokens"]
+
+    def on(self, checkpoint: GenerationConfig) -> dict[str, Any]:
+        """The settings in force: these, over those that come with the model."""
+        return {**checkpoint.to_diff_dict(), **self.options}
+
+    def is_greedy(self, checkpoint: GenerationConfig) -> bool:
+        """Whether each token is simply the likeliest one, after any repetition penalty."""
+        settings = self.on(checkpoint)
+        return settings["num_beams"] == 1 and not any(
+            value
+            for key, value in settings.items()
+            if (key not in _NO_BEARING_ON_GREEDY and not key.endswith("_token_id")) or key.startswith("forced")
+        )
 
     def cut(self, text: str) -> str:
         """The text before its first stop string."""

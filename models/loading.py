@@ -17,6 +17,7 @@ def load_processor(pretrained: str, source: Mapping[str, Any], options: Mapping[
     options = {key: _parsed(key, value) for key, value in options.items()}
     try:
         processor = AutoProcessor.from_pretrained(pretrained, **source, **options)
+        config = AutoConfig.from_pretrained(pretrained, **source)
     except (OSError, ValueError) as error:
         raise _cannot_load(pretrained, error) from None
     if not hasattr(processor, "image_processor"):
@@ -28,7 +29,8 @@ def load_processor(pretrained: str, source: Mapping[str, Any], options: Mapping[
         raise NumhalError(
             f"neither numhal_hf nor the processor of {pretrained} has the option {some_of(sorted(unknown))}"
         )
-    processor.tokenizer.padding_side = "left"
+    has_encoder = config.is_encoder_decoder or config.get_text_config().is_encoder_decoder
+    processor.tokenizer.padding_side = "right" if has_encoder else "left"
     if processor.tokenizer.pad_token is None:
         processor.tokenizer.pad_token = processor.tokenizer.eos_token
     return processor
@@ -41,7 +43,7 @@ def load_model(pretrained: str, source: Mapping[str, Any], dtype: str, device: t
         if dtype == "auto" and device.type == "cpu":
             dtype = _cpu_dtype(AutoConfig.from_pretrained(pretrained, **source).dtype)
         model, loading = AutoModelForImageTextToText.from_pretrained(
-            pretrained, dtype=dtype, output_loading_info=True, **source, **{"device_map": device, **options}
+            pretrained, dtype=dtype, output_loading_info=True, **source, **options
         )
     except (OSError, ValueError) as error:
         raise _cannot_load(pretrained, error) from None

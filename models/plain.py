@@ -73,11 +73,43 @@ class _StopStrings(StoppingCriteria):
 
 
 @torch.inference_mode()
-def generate(model: Any, tokenizer: Any, inputs: Mapping[str, Any], decoding: Decoding) -> list[list[int]]:
-    """Each row's new tokens, up to and with the one that ended it."""
+def generate(
+    model: Any, tokenizer: Any, inputs: Mapping[str, Any], decoding: Decoding, seen: list[torch.Tensor] | None = None
+) -> list[list[int]]:
+    """Each row's new tokens, up to and with the one that ended it. `seen` collects the last row's logits."""
     start = 1 if language_model(model).config.is_encoder_decoder else inputs["input_ids"].shape[1]
-    stopping = StoppingCriteriaList([_StopStrings(tokenizer, decoding, start)] if decoding.stops else [])
-    options = {"pad_token_id": tokenizer.pad_token_id, **decoding.options}
-    rows = model.generate(**on_model(model, inputs), **options, stopping_criteria=stopping)[:, start:].tolist()
+    stop_strings = _StopStrings(tokenizer, decoding, start)
+    output = model.generate(
+        **on_model(model, inputs),
+        **{"pad_token_id": tokenizer.pad_token_id, **decoding.options},
+        stopping_criteria=StoppingCriteriaList([stop_strings] if decoding.stops else []),
+        return_dict_in_generate=True,
+        output_logits=seen is not None,
+    )
+    if seen is not None:
+        seen[:] = [step[-1] for step in output.logits]
     ends = end_tokens(model, decoding)
+    rows = output.sequences[:, start:].tolist()
     return [row[: next((at + 1 for at, token in enumerate(row) if token in ends), None)] for row in rows]
+
+
+class Call(Exception):
+    """A module's call, thrown to end the pass that made it."""
+
+    def __init__(self, arguments: tuple[Any, ...], options: dict[str, Any], output: Any) -> None:
+        self.arguments, self.options, self.output = arguments, options, output
+
+
+def run_until(module: Any, model: Any, inputs: Mapping[str, Any], **options: Any) -> Call:
+    """Start `generate`, which knows how each model wants its inputs, and stop once `module` has run."""
+
+    def stop(_: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], output: Any) -> None:
+        raise Call(arguments, keywords, output)
+
+    settings = {"max_new_tokens": 1, "do_sample": False, "num_beams": 1, "cache_implementation": None, **options}
+    with module.register_forward_hook(stop, with_kwargs=True):
+        try:
+            model.generate(**on_model(model, inputs), **settings)
+        except Call as call:
+            return call.with_traceback(None)
+    raise NotImplementedError(f"it never calls its {type(module).__name__}")

@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -41,3 +42,10 @@ def data(built, monkeypatch):
 def server():
     with ModelServer() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    from support import tiny
+
+    return cache(lambda family: tiny.save(family, tmp_path_factory.mktemp(family)))

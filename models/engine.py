@@ -1,0 +1,187 @@
+"""Answering queries: which route each takes, in what batches, and what is kept between calls."""
+
+import copy
+import gc
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import groupby, islice
+from typing import Any
+
+import torch
+
+from numhal.errors import NumhalError
+from numhal.models import check, plain
+from numhal.models.decoding import Decoding
+from numhal.models.fast import FastRoutes, Row, in_batches
+from numhal.models.photo import Photo
+from numhal.models.queries import Outline, Query, outline, with_image
+
+# Attention over a photo's branches grows with the square of their tokens, so more than this wait their turn.
+MOST_QUESTIONS_A_PHOTO = 32
+MOST_CHARACTERS_A_PHOTO = 12_000
+_GIVEN_UP = {"packed": "the photo's prefix is not shared", "padded": "it takes the plain path"}
+
+# A query's place in the call, and its reply's tokens.
+Answered = Iterator[tuple[int, list[int]]]
+
+
+class Engine:
+    def __init__(self, model: Any, processor: Any, fast: bool, batch_size: int | None) -> None:
+        self._model = model
+        self._processor = processor
+        self._routes = FastRoutes(model, processor.tokenizer)
+        self.usable: dict[str, bool] = {} if fast else {"packed": False, "padded": False}
+        on_cpu = model.device.type == "cpu"
+        self.photos_at_once = batch_size or (16 if on_cpu else 32)
+        self._questions_a_photo = MOST_QUESTIONS_A_PHOTO
+        self._padded_rows = batch_size or (8 if on_cpu else 32)
+        self._plain_rows = batch_size or 1
+        # On a CPU a second thread would only take cores from the model.
+        self.prepares_ahead = fast and not on_cpu
+        self._worker = ThreadPoolExecutor(1)
+        self._prepared: dict[str, Photo] = {}
+        self._held: dict[str, Photo] = {}
+
+    @torch.inference_mode()
+    def answer(self, queries: Sequence[Query], on_reply: Callable[[], object] = lambda: None) -> list[str]:
+        """The replies, in order. The last batch's photos stay ready for follow-up questions."""
+        outlines = [outline(query.load()) for query in queries]
+        replies: dict[int, str] = {}
+        while waiting := [at for at in range(len(queries)) if at not in replies]:
+            try:
+                for at, tokens in self._answer(waiting, queries, outlines):
+                    replies[at] = plain.reply_text(self._processor.tokenizer, tokens, queries[at].decoding)
+                    on_reply()
+            except BaseException as error:
+                # A pass that broke off leaves caches half extended.
+                self._held.clear()
+                if not _is_out_of_memory(error):
+                    raise
+            else:
+                break
+            self._shrink()
+        return [replies[at] for at in range(len(queries))]
+
+    def prepare(self, queries: Sequence[Query]) -> None:
+        """Decode and preprocess these queries' photos in the background. A fault shows when they are asked."""
+        if self.prepares_ahead and self.usable.get("padded", True):
+            self._worker.submit(self._prepare, queries, self._worker_processor)
+
+    @cached_property
+    def _worker_processor(self) -> Any:
+        # Tokenizers are not safe to share between threads.
+        return copy.deepcopy(self._processor)
+
+    def _prepare(self, queries: Sequence[Query], processor: Any) -> None:
+        for query in queries:
+            messages = query.load()
+            found = outline(messages)
+            if found.photo and found.photo not in self._held:
+                self._prepared.setdefault(found.photo, Photo()).inputs(processor, messages, repr(found.messages))
+        for stale in list(self._prepared)[: -2 * self.photos_at_once]:
+            self._prepared.pop(stale, None)
+
+    def _answer(self, waiting: list[int], queries: Sequence[Query], outlines: Sequence[Outline]) -> Answered:
+        by_photo = defaultdict(list)
+        for at in waiting:
+            by_photo[outlines[at].photo].append(at)
+        others = by_photo.pop(None, [])
+        photos = [(str(key), places) for key, places in by_photo.items()]
+        size = self.photos_at_once
+        for start in range(0, len(photos), size):
+            if self.usable.get("padded") is False and not self.usable.get("packed"):
+                others += [at for _, places in photos[start:] for at in places]
+                break
+            self.prepare([queries[places[0]] for _, places in photos[start + size : start + 2 * size]])
+            yield from self._answer_photos(dict(photos[start : start + size]), queries, outlines, others)
+        for batch in in_batches(
+            others, lambda at: (repr(queries[at].decoding), outlines[at].media), lambda _: self._plain_rows
+        ):
+            inputs = plain.model_inputs(self._processor, [queries[at].load() for at in batch])
+            generated = plain.generate(self._model, self._processor.tokenizer, inputs, queries[batch[0]].decoding)
+            yield from zip(batch, generated, strict=True)
+
+    def _answer_photos(
+        self, places: dict[str, list[int]], queries: Sequence[Query], outlines: Sequence[Outline], others: list[int]
+    ) -> Answered:
+        """Answer one batch of photos, and add to `others` the queries that no fast route can take."""
+        self._held = {key: self._held.get(key) or self._prepared.pop(key, None) or Photo() for key in places}
+        firsts = {key: queries[each[0]].load() for key, each in places.items()}
+        while places := {key: each for key, each in places.items() if each}:
+            work: dict[tuple[str, str], list[tuple[int, Row]]] = defaultdict(list)
+            for key, waiting in places.items():
+                turn = self._next_turn(waiting, queries, outlines)
+                places[key] = waiting[len(turn) :]
+                photo, (image,) = self._held[key], plain.parts_of(firsts[key], "image")
+                texts = [outlines[at].messages for at in turn]
+                rows = [
+                    Row(photo, photo.inputs(self._processor, with_image(each, image), repr(each))) for each in texts
+                ]
+                photo.forget_questions()
+                decoding = queries[turn[0]].decoding
+                if route := self._route(rows, decoding, with_image(texts[0], image)):
+                    work[route, repr(decoding)] += zip(turn, rows, strict=True)
+                else:
+                    others += turn
+            for (route, _), jobs in work.items():
+                asked, rows = [at for at, _ in jobs], [row for _, row in jobs]
+                yield from zip(asked, self._run(route, rows, queries[asked[0]].decoding), strict=True)
+
+    def _next_turn(self, waiting: list[int], queries: Sequence[Query], outlines: Sequence[Outline]) -> list[int]:
+        _, alike = next(groupby(waiting, key=lambda at: queries[at].decoding))
+        turn, characters = [], 0
+        for at in islice(alike, self._questions_a_photo):
+            characters += sum(map(len, plain.parts_of(outlines[at].messages, "text")))
+            if turn and characters > MOST_CHARACTERS_A_PHOTO:
+                break
+            turn.append(at)
+        return turn
+
+    def _route(self, rows: Sequence[Row], decoding: Decoding, messages: plain.Messages) -> str | None:
+        packable = self._routes.is_greedy(decoding) and self._routes.shared_prefix(rows)
+        return next(
+            (route for route in (["packed"] if packable else []) + ["padded"] if self._agrees(route, messages)), None
+        )
+
+    def _run(self, route: str, rows: Sequence[Row], decoding: Decoding, seen: Any = None) -> list[list[int]]:
+        if route == "packed":
+            return self._routes.packed(rows, decoding, seen)
+        return self._routes.padded(rows, decoding, self._padded_rows, seen)
+
+    def _agrees(self, route: str, messages: plain.Messages) -> bool:
+        if route not in self.usable:
+            try:
+                found = check.distance(lambda *job: self._run(route, *job), self._model, self._processor, messages)
+                fault = None if found <= check.TOLERANCE[self._model.dtype] else f"its logits are {found:.1%} off"
+            except Exception as error:
+                if _is_out_of_memory(error):
+                    raise
+                fault = str(error).partition("\n")[0] or type(error).__name__
+            self.usable[route] = fault is None
+            if fault:
+                print(
+                    f"numhal_hf: the {route} route does not fit this model ({fault}), so {_GIVEN_UP[route]}",
+                    file=sys.stderr,
+                )
+        return self.usable[route]
+
+    def _shrink(self) -> None:
+        """Halve the batches: fewer photos first, since splitting one photo's questions saves little."""
+        if max(self.photos_at_once, self._questions_a_photo, self._padded_rows, self._plain_rows) == 1:
+            raise NumhalError("out of memory with one question at a time: try a smaller dtype or fewer image tiles")
+        if self.photos_at_once == 1:
+            self._questions_a_photo = max(1, self._questions_a_photo // 4)
+        self.photos_at_once, self._padded_rows, self._plain_rows = (
+            max(1, size // 2) for size in (self.photos_at_once, self._padded_rows, self._plain_rows)
+        )
+        print(f"numhal_hf: out of memory, going on with batches of {self.photos_at_once}", file=sys.stderr)
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+    return on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)

@@ -1,0 +1,166 @@
+"""The two fast routes. Both encode a photo once; the packed one also prefills it once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from transformers import DynamicCache, RepetitionPenaltyLogitsProcessor
+
+from numhal.models import plain
+from numhal.models.decoding import Decoding
+from numhal.models.packing import Branch, Prefix, attention_windows, next_logits
+from numhal.models.photo import Inputs, Photo, stack
+from numhal.models.vision import Tower
+
+T = TypeVar("T")
+
+# In a padded batch, replies get this many tokens before the few longer ones go on without the rest.
+FIRST_BUDGET = 48
+_PER_TOKEN = {"input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids"}
+
+
+class Row(NamedTuple):
+    """One question, as the processor made it."""
+
+    photo: Photo
+    inputs: Inputs
+
+
+def in_batches(items: Sequence[T], kind: Callable[[T], Hashable], size: Callable[[T], int]) -> Iterator[list[T]]:
+    alike = defaultdict(list)
+    for item in items:
+        alike[kind(item)].append(item)
+    for group in alike.values():
+        step = max(1, size(group[0]))
+        yield from (group[at : at + step] for at in range(0, len(group), step))
+
+
+class FastRoutes:
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self._model = model
+        self._tokenizer = tokenizer
+        self._stacked_tokens = 1024 if model.device.type == "cpu" else 16384
+
+    @cached_property
+    def _tower(self) -> Tower:
+        return Tower(self._model)
+
+    @cached_property
+    def _windows(self) -> list[int | None]:
+        return attention_windows(self._model)
+
+    def shared_prefix(self, rows: Sequence[Row]) -> list[int] | None:
+        """The tokens up to the photo's end, if these questions about one photo agree in them and differ only after."""
+        prefixes = set()
+        for photo, inputs in rows:
+            tokens = inputs["input_ids"][0]
+            places = (tokens == getattr(self._model.config, "image_token_id", -1)).nonzero()
+            # Any other input may carry the question into the photo's tokens, as InstructBLIP's Q-Former does.
+            if not len(places) or places[-1] == len(tokens) - 1 or inputs.keys() - _PER_TOKEN - photo.pixels.keys():
+                return None
+            prefixes.add(tuple(tokens[: int(places[-1]) + 1].tolist()))
+        return list(prefixes.pop()) if len(prefixes) == 1 else None
+
+    def packed(
+        self, rows: Sequence[Row], decoding: Decoding, seen: list[torch.Tensor] | None = None
+    ) -> list[list[int]]:
+        """Greedy replies to rows that have a shared prefix, a photo's together. `seen` collects the last row's "
+        "logits."""
+        windows = self._windows
+        prefixes = self._prefill(rows)
+        branches = [
+            Branch(prefixes[photo], inputs["input_ids"][0, len(prefixes[photo].tokens) :].tolist())
+            for photo, inputs in rows
+        ]
+        replies: dict[Branch, list[int]] = {branch: [] for branch in branches}
+        ends = plain.end_tokens(self._model, decoding)
+        penalty = decoding.on(plain.language_model(self._model).generation_config).get("repetition_penalty", 1)
+        while branches:
+            logits = next_logits(self._model, branches, windows)
+            if seen is not None and branches[-1] is next(reversed(replies)):
+                seen.append(logits[-1].clone())
+            if penalty != 1:
+                penalise = RepetitionPenaltyLogitsProcessor(float(penalty))
+                for at, branch in enumerate(branches):
+                    history = torch.tensor([branch.prefix.tokens + branch.tokens], device=logits.device)
+                    logits[at] = penalise(history, logits[at, None])[0]
+            for branch, token in zip(branches, logits.argmax(-1).tolist(), strict=True):
+                branch.tokens.append(token)
+                replies[branch].append(token)
+            branches = [
+                branch
+                for branch in branches
+                if branch.tokens[-1] not in ends
+                and len(replies[branch]) < decoding.budget
+                and not plain.has_stopped(self._tokenizer, replies[branch], decoding)
+            ]
+        for prefix in prefixes.values():
+            prefix.drop_branches()
+        return list(replies.values())
+
+    def padded(
+        self, rows: Sequence[Row], decoding: Decoding, size: int, seen: list[torch.Tensor] | None = None
+    ) -> list[list[int]]:
+        """Replies from the model's own `generate`, over features that are encoded once."""
+        self._encode(rows)
+        replies: dict[int, list[int]] = {}
+        waiting = list(range(len(rows)))
+        # Starting again gives the same tokens only if decoding is greedy.
+        if self.is_greedy(decoding) and decoding.budget > FIRST_BUDGET and len(rows) > 1:
+            short = replace(decoding, options={**decoding.options, "max_new_tokens": FIRST_BUDGET})
+            ends = plain.end_tokens(self._model, decoding)
+            for at, tokens in enumerate(self.padded(rows, short, size)):
+                if tokens[-1] in ends or len(tokens) < FIRST_BUDGET:
+                    replies[at] = tokens
+            waiting = [at for at in waiting if at not in replies]
+        for batch in in_batches(waiting, lambda at: rows[at].photo.layout(), lambda _: size):
+            chosen = [rows[at] for at in batch]
+            with self._replaying(chosen):
+                generated = plain.generate(self._model, self._tokenizer, self._stack(chosen), decoding, seen)
+            replies.update(zip(batch, generated, strict=True))
+        return [replies[at] for at in range(len(rows))]
+
+    def is_greedy(self, decoding: Decoding) -> bool:
+        return decoding.is_greedy(plain.language_model(self._model).generation_config)
+
+    def _encode(self, rows: Sequence[Row]) -> None:
+        unseen = {row.photo: row for row in reversed(rows) if row.photo.features is None}
+        for batch in in_batches(list(unseen.values()), lambda row: row.photo.layout(), self._stack_size):
+            for row, features in zip(batch, self._tower.encode(self._stack(batch), len(batch)), strict=True):
+                row.photo.features = features
+
+    def _prefill(self, rows: Sequence[Row]) -> dict[Photo, Prefix]:
+        self._encode(rows)
+        firsts = {row.photo: row for row in rows}
+        tokens = {photo: self.shared_prefix([row]) or [] for photo, row in firsts.items()}
+        # One token more, whose position the model works out: it is the one that every question starts at.
+        unseen = [
+            Row(
+                photo,
+                {key: each[:, : len(tokens[photo]) + 1] if key in _PER_TOKEN else each for key, each in inputs.items()},
+            )
+            for photo, inputs in firsts.values()
+            if photo.prefix is None or photo.prefix.tokens != tokens[photo]
+        ]
+        for batch in in_batches(unseen, lambda row: (row.photo.layout(), *tokens[row.photo]), self._stack_size):
+            cache = DynamicCache()
+            with self._replaying(batch):
+                inputs = self._stack(batch)
+                call = plain.run_until(self._model.get_decoder(), self._model, inputs, cache=cache, use_cache=True)
+            positions = call.options["position_ids"][..., -1].reshape(-1, len(batch))[-1].tolist()
+            for at, (photo, _) in enumerate(batch):
+                own = DynamicCache([(keys[at, None, :, :-1], values[at, None, :, :-1]) for keys, values, *_ in cache])
+                photo.prefix = Prefix(tokens[photo], own, positions[at])
+        return {photo: photo.prefix for photo in firsts if photo.prefix}
+
+    def _stack_size(self, row: Row) -> int:
+        return self._stacked_tokens // row.inputs["input_ids"].shape[1]
+
+    def _stack(self, rows: Sequence[Row]) -> Inputs:
+        return stack([row.inputs for row in rows], rows[0].photo, self._tokenizer.pad_token_id)
+
+    def _replaying(self, rows: Sequence[Row]) -> Any:
+        return self._tower.replaying([row.photo.features for row in rows if row.photo.features])

@@ -1,0 +1,154 @@
+"""Many questions about many photos in one sequence, with no padding.
+
+A photo's prefix is in its cache once. Its questions are branches of a tree of tokens that grows from there, so what
+they start with is computed once too. Linear layers see one flat sequence; our attention function cuts it by photo and
+lets a token see only its ancestors.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from transformers import AttentionInterface, DynamicCache
+
+_ATTENTION = "numhal_packed"
+
+
+@dataclass(eq=False)
+class Prefix:
+    """The tokens up to a photo's end, with their keys and values."""
+
+    tokens: list[int]
+    cache: DynamicCache
+    # Of the token after it. With 3-D positions this is less than the number of tokens.
+    next_position: int
+    # How far along its own branch each token in the cache lies, counted from the prefix's first.
+    depths: list[int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.depths = list(range(len(self.tokens)))
+
+    def drop_branches(self) -> None:
+        self.cache.crop(len(self.tokens) - len(self.depths))
+        del self.depths[len(self.tokens) :]
+
+
+@dataclass(eq=False)
+class Branch:
+    prefix: Prefix
+    tokens: list[int]
+    # Where in the cache its tokens lie. Those past the end of this list are still to be run.
+    slots: list[int] = field(default_factory=list)
+
+
+def attention_windows(model: Any) -> list[int | None]:
+    """Each layer's sliding window. Raises NotImplementedError for a model whose layers are of any other kind."""
+    config = model.config.get_text_config(decoder=True)
+    kinds = set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}
+    if kinds or model.config.is_encoder_decoder or config.is_encoder_decoder:
+        raise NotImplementedError(f"it has {', '.join(sorted(kinds)) or 'cross-attention'} layers")
+    if any(kind in str(getattr(config, "rope_parameters", "")) for kind in ("dynamic", "longrope")):
+        raise NotImplementedError("its positions depend on a sequence's length")
+    return [getattr(layer, "sliding_window", None) for layer in DynamicCache(config=model.config).layers]
+
+
+def _in_common(one: list[int], other: list[int]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (mine, theirs) in pairs if mine != theirs), min(len(one), len(other)))
+
+
+class _Segment:
+    """One photo's part of the flat sequence."""
+
+    def __init__(self, branches: Sequence[Branch], windows: Sequence[int | None]) -> None:
+        self.prefix = prefix = branches[0].prefix
+        self._windows = windows
+        self._masks: dict[tuple[Any, ...], torch.Tensor] = {}
+        self.tokens: list[int] = []
+        self.ends: list[int] = []
+        start, first_slot = len(prefix.tokens), len(prefix.depths)
+        blocks = []
+        for at, branch in enumerate(branches):
+            if not branch.slots:
+                # Its last token is always run, for its logits.
+                shared = (each.slots[: _in_common(each.tokens, branch.tokens[:-1])] for each in branches[:at])
+                branch.slots = max(shared, key=len, default=[])
+            done, new = len(branch.slots), branch.tokens[len(branch.slots) :]
+            branch.slots += range(len(prefix.depths), len(prefix.depths) + len(new))
+            prefix.depths += range(start + done, start + len(branch.tokens))
+            blocks.append((slice(len(self.tokens), len(self.tokens) + len(new)), branch.slots, done))
+            self.tokens += new
+            self.ends.append(len(self.tokens) - 1)
+        self._depths = prefix.depths[first_slot:]
+        self.positions = [prefix.next_position + depth - start for depth in self._depths]
+        self._visible = torch.zeros(len(self.tokens), len(prefix.depths), dtype=torch.bool)
+        self._visible[:, :start] = True
+        for rows, slots, done in blocks:
+            self._visible[rows, slots] = torch.ones(rows.stop - rows.start, len(slots), dtype=torch.bool).tril(done)
+
+    def attend(
+        self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: Any
+    ) -> torch.Tensor:
+        key, value = self.prefix.cache.update(key, value, layer)
+        _, heads, length, width = query.shape
+        # Heads that share keys go in as more rows of one head, which saves copying the keys for each.
+        folded = query.reshape(1, key.shape[1], -1, width)
+        mask = self._mask(self._windows[layer], heads // key.shape[1], query)
+        output = torch.nn.functional.scaled_dot_product_attention(folded, key, value, mask, scale=scale)
+        return output.reshape(1, heads, length, -1).transpose(1, 2)
+
+    def _mask(self, window: int | None, copies: int, like: torch.Tensor) -> torch.Tensor:
+        kind = window, copies, like.device
+        if kind not in self._masks:
+            visible = self._visible
+            if window:
+                visible = visible & (torch.tensor(self._depths)[:, None] - torch.tensor(self.prefix.depths) < window)
+            mask = torch.zeros(visible.shape, dtype=like.dtype).masked_fill_(~visible, -torch.inf)
+            self._masks[kind] = mask.to(like.device).repeat(copies, 1)
+        return self._masks[kind]
+
+
+def _attend(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: Any,
+    *,
+    segments: Sequence[_Segment],
+    scaling: float | None = None,
+    **options: Any,
+) -> tuple[torch.Tensor, None]:
+    for extra in ("softcap", "s_aux", "position_bias"):
+        if options.get(extra) is not None:
+            raise NotImplementedError(f"its attention has a {extra}")
+    sizes = [len(segment.tokens) for segment in segments]
+    parts = zip(segments, *(each.split(sizes, dim=2) for each in (query, key, value)), strict=True)
+    return torch.cat([segment.attend(module.layer_idx, q, k, v, scaling) for segment, q, k, v in parts], dim=1), None
+
+
+AttentionInterface.register(_ATTENTION, _attend)
+
+
+def next_logits(model: Any, branches: Sequence[Branch], windows: Sequence[int | None]) -> torch.Tensor:
+    """Run the branches' new tokens, and give the logits after each one's last. A prefix's branches must adjoin."""
+    segments = [_Segment(list(group), windows) for _, group in groupby(branches, key=lambda branch: branch.prefix)]
+    tokens: list[int] = []
+    positions: list[int] = []
+    ends: list[int] = []
+    for segment in segments:
+        ends += [len(tokens) + end for end in segment.ends]
+        tokens += segment.tokens
+        positions += segment.positions
+    with patch.object(model.get_decoder().config, "_attn_implementation_internal", _ATTENTION):
+        output = model(
+            input_ids=torch.tensor([tokens], device=model.device),
+            position_ids=torch.tensor([positions], device=model.device),
+            logits_to_keep=torch.tensor(ends),
+            use_cache=False,
+            segments=segments,
+        )
+    return output.logits[0].float()

@@ -1,0 +1,183 @@
+"""Tiny random models of each family, saved with real processors."""
+
+import tokenizers
+import torch
+import transformers as hf
+
+from numhal import binary, compare, count
+from numhal.items import Name
+
+TEXT = {
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+}
+VISION = {
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "image_size": 32,
+    "patch_size": 8,
+}
+SQUARE = {"height": 32, "width": 32}
+
+
+def tokenizer(*special, **named):
+    names = Name("dog", "dogs"), Name("person", "persons")
+    corpus = [count.question(names[0]), binary.question(names[1], 2), compare.choice_question(*names)]
+    bytes_first = tokenizers.ByteLevelBPETokenizer()
+    bytes_first.train_from_iterator(
+        corpus * 2, vocab_size=340, special_tokens=["<pad>", "<s>", "</s>", *special], show_progress=False
+    )
+    return hf.PreTrainedTokenizerFast(
+        tokenizer_object=bytes_first._tokenizer,
+        pad_token="<pad>",
+        bos_token="<s>",
+        eos_token="</s>",
+        extra_special_tokens=named,
+    )
+
+
+def template(image):
+    return (
+        "{% for turn in messages %}USER: {% for part in turn['content'] %}"
+        f"{{% if part['type'] == 'image' %}}{image}{{% else %}}{{{{ part['text'] }}}}{{% endif %}}"
+        "{% endfor %}{% endfor %} ASSISTANT:"
+    )
+
+
+def text(words, **more):
+    return {**TEXT, "vocab_size": len(words), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, **more}
+
+
+def llava():
+    words = tokenizer(image_token="<image>")
+    pixels = hf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=SQUARE)
+    processor = hf.LlavaProcessor(
+        pixels, words, 8, "default", chat_template=template("<image> "), num_additional_image_tokens=1
+    )
+    vision = {**VISION, "model_type": "clip_vision_model"}
+    return processor, hf.LlavaConfig(
+        vision_config=vision, text_config=text(words), image_token_index=words.image_token_id
+    )
+
+
+def instructblip(language=None):
+    words = tokenizer(image_token="<image>")
+    processor = hf.InstructBlipProcessor(hf.BlipImageProcessor(size=SQUARE), tokenizer("<image>"), tokenizer(), 4)
+    return processor, hf.InstructBlipConfig(
+        vision_config=VISION,
+        qformer_config={**text(words), "encoder_hidden_size": 32, "cross_attention_frequency": 1},
+        text_config=text(words, **(language or {"model_type": "llama"})),
+        num_query_tokens=4,
+        image_token_index=processor.tokenizer.convert_tokens_to_ids("<image>"),
+    )
+
+
+def instructblip_t5():
+    return instructblip(
+        {"model_type": "t5", "d_kv": 8, "d_ff": 64, "num_decoder_layers": 2, "decoder_start_token_id": 0}
+    )
+
+
+def smolvlm():
+    words = tokenizer("<image>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>")
+    pixels = hf.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
+    processor = hf.Idefics3Processor(pixels, words, image_seq_len=4, chat_template=template("<image>"))
+    image = words.convert_tokens_to_ids("<image>")
+    return processor, hf.Idefics3Config(
+        vision_config=VISION, text_config=text(words), image_token_id=image, pad_token_id=0
+    )
+
+
+def _qwen(processor_class, video_class, config_class, vision, **language):
+    words = tokenizer("<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>")
+    pixels = hf.Qwen2VLImageProcessor(patch_size=4, size={"shortest_edge": 256, "longest_edge": 2048})
+    marks = template("<|vision_start|><|image_pad|><|vision_end|>")
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1], "partial_rotary_factor": 1.0}
+    tokens = {"image": "image_pad", "video": "video_pad", "vision_start": "vision_start", "vision_end": "vision_end"}
+    return processor_class(pixels, words, video_class(), chat_template=marks), config_class(
+        text_config=text(words, rope_parameters=rope, **language),
+        vision_config={
+            "depth": 2,
+            "hidden_size": 32,
+            "intermediate_size": 64,
+            "num_heads": 2,
+            "patch_size": 4,
+            "out_hidden_size": 32,
+            **vision,
+        },
+        **{f"{name}_token_id": words.convert_tokens_to_ids(f"<|{token}|>") for name, token in tokens.items()},
+    )
+
+
+def qwen2_5_vl():
+    vision = {"window_size": 16, "fullatt_block_indexes": [1]}
+    return _qwen(hf.Qwen2_5_VLProcessor, hf.Qwen2VLVideoProcessor, hf.Qwen2_5_VLConfig, vision)
+
+
+def qwen3_vl():
+    vision = {"num_position_embeddings": 16, "deepstack_visual_indexes": [0]}
+    return _qwen(hf.Qwen3VLProcessor, hf.Qwen3VLVideoProcessor, hf.Qwen3VLConfig, vision, head_dim=8)
+
+
+def recurrent():
+    sizes = {
+        "linear_key_head_dim": 8,
+        "linear_value_head_dim": 8,
+        "linear_num_key_heads": 2,
+        "linear_num_value_heads": 2,
+    }
+    language = {"head_dim": 8, "layer_types": ["linear_attention", "full_attention"], **sizes}
+    return _qwen(
+        hf.Qwen3VLProcessor, hf.Qwen3VLVideoProcessor, hf.Qwen3_5Config, {"num_position_embeddings": 16}, **language
+    )
+
+
+def sliding():
+    words = tokenizer(image_token="<soft>", boi_token="<boi>", eoi_token="<eoi>")
+    processor = hf.Gemma3Processor(hf.Gemma3ImageProcessor(size=SQUARE), words, template("<boi>"), image_seq_length=4)
+    language = {"head_dim": 8, "sliding_window": 20, "layer_types": ["sliding_attention", "full_attention"]}
+    return processor, hf.Gemma3Config(
+        text_config=text(words, **language),
+        vision_config=VISION,
+        mm_tokens_per_image=4,
+        **{f"{name}_token_index": getattr(words, f"{name}_token_id") for name in ("image", "boi", "eoi")},
+    )
+
+
+def bidirectional():
+    """The photo's tokens see the question, and nothing in the model's inputs gives that away."""
+    processor, config = llava()
+    config.text_config.is_causal = False
+    return processor, config
+
+
+def paligemma():
+    words = tokenizer(image_token="<image>")
+    processor = hf.PaliGemmaProcessor(hf.SiglipImageProcessor(size=SQUARE, image_seq_length=16), words)
+    return processor, hf.PaliGemmaConfig(
+        text_config=text(processor.tokenizer, model_type="gemma", head_dim=8),
+        vision_config={**VISION, "vision_use_head": False},
+        image_token_index=words.image_token_id,
+        projection_dim=32,
+        hidden_size=32,
+    )
+
+
+def save(family, folder, seed=0):
+    processor, config = globals()[family]()
+    torch.manual_seed(seed)
+    model = hf.AutoModelForImageTextToText.from_config(config)
+    # The stock initialisation is so small that a reply would hardly depend on the photo or on positions.
+    for name, weight in model.named_parameters():
+        if weight.ndim > 1:
+            torch.nn.init.normal_(weight, std=0.05 if "embed_tokens" in name else 0.25)
+    # With many tokens that end a reply, replies end at different lengths.
+    model.generation_config.eos_token_id = [2, *range(40, 340, 20)]
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
