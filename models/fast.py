@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import torch
-from transformers import DynamicCache, RepetitionPenaltyLogitsProcessor
+from transformers import DynamicCache
 
-from numhal.models import plain
+from numhal.models import greedy, plain
 from numhal.models.decoding import Decoding
 from numhal.models.packing import Branch, Prefix, attention_windows, next_logits
 from numhal.models.photo import Inputs, Photo, stack
@@ -75,31 +75,22 @@ class FastRoutes:
             Branch(prefixes[photo], inputs["input_ids"][0, len(prefixes[photo].tokens) :].tolist())
             for photo, inputs in rows
         ]
-        replies: dict[Branch, list[int]] = {branch: [] for branch in branches}
         ends = plain.end_tokens(self._model, decoding)
+
+        def has_ended(reply: list[int]) -> bool:
+            return (
+                reply[-1] in ends
+                or len(reply) >= decoding.budget
+                or plain.has_stopped(self._tokenizer, reply, decoding)
+            )
+
         penalty = decoding.on(plain.language_model(self._model).generation_config).get("repetition_penalty", 1)
-        while branches:
-            logits = next_logits(self._model, branches, windows)
-            if seen is not None and branches[-1] is next(reversed(replies)):
-                seen.append(logits[-1].clone())
-            if penalty != 1:
-                penalise = RepetitionPenaltyLogitsProcessor(float(penalty))
-                for at, branch in enumerate(branches):
-                    history = torch.tensor([branch.prefix.tokens + branch.tokens], device=logits.device)
-                    logits[at] = penalise(history, logits[at, None])[0]
-            for branch, token in zip(branches, logits.argmax(-1).tolist(), strict=True):
-                branch.tokens.append(token)
-                replies[branch].append(token)
-            branches = [
-                branch
-                for branch in branches
-                if branch.tokens[-1] not in ends
-                and len(replies[branch]) < decoding.budget
-                and not plain.has_stopped(self._tokenizer, replies[branch], decoding)
-            ]
+        replies = greedy.decode(
+            branches, lambda live: next_logits(self._model, live, windows), has_ended, penalty, seen
+        )
         for prefix in prefixes.values():
             prefix.drop_branches()
-        return list(replies.values())
+        return replies
 
     def padded(
         self, rows: Sequence[Row], decoding: Decoding, size: int, seen: list[torch.Tensor] | None = None

@@ -42,6 +42,8 @@ class Branch:
     tokens: list[int]
     # Where in the cache its tokens lie. Those past the end of this list are still to be run.
     slots: list[int] = field(default_factory=list)
+    # How many of its last tokens are a guess, which needs logits before each to be confirmed.
+    guessed: int = 0
 
 
 def attention_windows(model: Any) -> list[int | None]:
@@ -81,7 +83,7 @@ class _Segment:
             prefix.depths += range(start + done, start + len(branch.tokens))
             blocks.append((slice(len(self.tokens), len(self.tokens) + len(new)), branch.slots, done))
             self.tokens += new
-            self.ends.append(len(self.tokens) - 1)
+            self.ends += range(len(self.tokens) - 1 - branch.guessed, len(self.tokens))
         self._depths = prefix.depths[first_slot:]
         self.positions = [prefix.next_position + depth - start for depth in self._depths]
         self._visible = torch.zeros(len(self.tokens), len(prefix.depths), dtype=torch.bool)
@@ -134,7 +136,7 @@ AttentionInterface.register(_ATTENTION, _attend)
 
 
 def next_logits(model: Any, branches: Sequence[Branch], windows: Sequence[int | None]) -> torch.Tensor:
-    """Run the branches' new tokens, and give the logits after each one's last. A prefix's branches must adjoin."""
+    """Run the branches' new tokens, and give the logits at each one's end. A prefix's branches must adjoin."""
     segments = [_Segment(list(group), windows) for _, group in groupby(branches, key=lambda branch: branch.prefix)]
     tokens: list[int] = []
     positions: list[int] = []

@@ -13,7 +13,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from numhal import binary, compare, count
 from numhal.errors import NumhalError
 from numhal.items import Name
-from numhal.models import engine, fast, photo, plain, vision
+from numhal.models import engine, fast, greedy, photo, plain, vision
 from numhal.models.decoding import Decoding
 from numhal.models.engine import Engine
 from numhal.models.loading import load_processor
@@ -208,6 +208,7 @@ def test_other_tasks_shapes_of_question(tiny_model):
 
 def test_finished_replies_leave_the_batch_and_many_questions_take_turns(tiny_model, monkeypatch):
     monkeypatch.setattr(engine, "MOST_QUESTIONS_A_PHOTO", 4)
+    monkeypatch.setattr(greedy, "SHORTEST_GUESS", 0)
     folder = tiny_model("llava")
     answering = Engine(*loaded(folder), True, None)
     answering.answer(queries(ASKED[-1:]))
@@ -215,6 +216,19 @@ def test_finished_replies_leave_the_batch_and_many_questions_take_turns(tiny_mod
     assert answering.answer(queries(ASKED, max_new_tokens=40)) == stock(folder, ASKED, max_new_tokens=40)
     assert sum(len(branches) for _, branches, _ in steps) == sum(len(tokens) for _, tokens, _ in replies)
     assert max(len(branches) for _, branches, _ in steps) == 4 + 4 + 4 + 3
+
+
+@pytest.mark.parametrize("family", ["llava", "qwen3_vl", "sliding"])
+@pytest.mark.parametrize("penalty", [1.0, 1.02])
+def test_guessing_ahead_changes_no_token(family, penalty, tiny_model, monkeypatch):
+    monkeypatch.setattr(greedy, "MATCHED_TOKENS", 1)
+    accepted, original = [], greedy._accept
+    monkeypatch.setattr(greedy, "_accept", lambda *job: accepted.append(original(*job)) or accepted[-1])
+    folder, settings = tiny_model(family), {"max_new_tokens": 90, "eos_token_id": 2, "repetition_penalty": penalty}
+    assert Engine(*loaded(folder), True, None).answer(queries(ASKED[:8], **settings)) == stock(
+        folder, ASKED[:8], **settings
+    )
+    assert max(accepted) > 1
 
 
 def test_only_one_batch_of_photos_is_kept(tiny_model):
