@@ -6,7 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import msgspec
 from msgspec import Struct
@@ -17,18 +17,21 @@ LARGEST_FILE = 2 * 2**30
 
 # Some exporters write whole numbers as floats.
 Id = int | float | str
+Pixels = Annotated[float, msgspec.Meta(lt=2**31, gt=-(2**31))]
 
 
 class Image(Struct, gc=False):
     id: Id
     file_name: str | None = None
     coco_url: str | None = None
-    width: float | None = None
-    height: float | None = None
+    width: Pixels | None = None
+    height: Pixels | None = None
     license: Id | None = None
     not_exhaustive_category_ids: tuple[Id, ...] = ()
-    # A fingerprint of how a scene was drawn. Unlike its bytes, it does not depend on the PNG library.
+    # A fingerprint of how a scene was drawn, which unlike its bytes does not depend on the PNG library.
     drawing: str | None = None
+    # The bytes that `drawing` stands for. An altered scene is another photo.
+    drawing_sha256: str | None = None
 
 
 class Annotation(Struct, gc=False):
@@ -79,7 +82,9 @@ def read_annotations(source: Path | CocoObject) -> CocoFile:
     except (msgspec.DecodeError, RecursionError) as error:
         raise NumhalError(f"{label} is not whole, valid JSON: {error}") from None
     except UnicodeDecodeError as error:
-        raise NumhalError(f"{label} is not JSON text in UTF-8 ({error.reason} at byte {error.start})") from None
+        raise NumhalError(
+            f"{label} is not JSON text in UTF-8, nor named .gz ({error.reason} at byte {error.start})"
+        ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise NumhalError(f"{label} is a truncated or damaged gzip file: {error}") from None
     except OSError as error:

@@ -62,6 +62,10 @@ def open_benchmark(data: str | os.PathLike[str] | None = None) -> Benchmark:
     if named is None:
         return Benchmark(_coco(), COCO)
     if named == "scenes":
+        if Path(named, RECORD).exists():
+            raise NumhalError(
+                "NUMHAL_DATA is 'scenes', and so is a built folder here: name it as ./scenes, or rename it"
+            )
         return Benchmark(cached(f"built/{__version__}/scenes-{scenes.VERSION}", _build_scenes), named)
     folder = Path(named).expanduser()
     if named and folder.is_dir():

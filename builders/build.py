@@ -88,7 +88,7 @@ def build(
         if images is None:
             image_table.write_links(folder, photos)
         else:
-            image_table.write_photos(folder, photos, Path(images))
+            image_table.write_photos(folder, photos, inventory.images, Path(images))
         text = card(record, coco.info, (photo["license"] for photo in photos), from_coco=linked > 0)
         (folder / "README.md").write_text(text, encoding="utf-8")
         (folder / RECORD).write_bytes(msgspec.json.format(msgspec.json.encode(record)))

@@ -3,7 +3,8 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,23 +15,29 @@ def cache_root() -> Path:
     return Path(os.environ.get("NUMHAL_CACHE") or user_cache_path("numhal")).expanduser()
 
 
-def cached(name: str, make: Callable[[Path], object]) -> Path:
-    """The cache's entry of that name. If it is missing, one job makes it, whole or not at all, while others wait."""
-    entry = cache_root() / name
-    if entry.exists():
-        return entry
+@contextmanager
+def alone_at(entry: Path) -> Iterator[None]:
+    """Keep other jobs, and this job's other ranks, waiting while one of them writes a cache entry."""
     entry.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(f"{entry}.lock")
     try:
         lock.acquire(timeout=1)
     except Timeout:
-        print(f"numhal: waiting for another job to finish {entry}", file=sys.stderr)
+        print(f"numhal: waiting for another process to finish {entry}", file=sys.stderr)
         lock.acquire()
     try:
-        if not entry.exists():
-            for leftover in entry.parent.glob(f".{entry.name}.*.part"):
-                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-            make(entry)
+        yield
     finally:
         lock.release()
+
+
+def cached(name: str, make: Callable[[Path], object]) -> Path:
+    """The cache's entry of that name. If it is missing, one job makes it, whole or not at all."""
+    entry = cache_root() / name
+    if not entry.exists():
+        with alone_at(entry):
+            if not entry.exists():
+                for leftover in entry.parent.glob(f".{entry.name}.*.part"):
+                    shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+                make(entry)
     return entry

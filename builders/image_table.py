@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,7 @@ def write_links(folder: Path, rows: list[Row]) -> None:
     pq.write_table(pa.Table.from_pylist(rows, _schema(rows)), shard(folder, IMAGES))
 
 
-def write_photos(folder: Path, rows: list[Row], photo_folder: Path) -> None:
+def write_photos(folder: Path, rows: list[Row], images: Mapping[ImageId, Image], photo_folder: Path) -> None:
     from tqdm import tqdm
 
     photos = PhotoFolder(photo_folder)
@@ -74,7 +75,7 @@ def write_photos(folder: Path, rows: list[Row], photo_folder: Path) -> None:
         .with_metadata({"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})})
     )
     shard(folder, IMAGES).parent.mkdir()
-    loaded = _loaded(rows, [path for path in found.values() if path])
+    loaded = _loaded(partial(_with_photo, images), rows, [path for path in found.values() if path])
     placed = _with_offsets(tqdm(loaded, total=len(rows), desc="Storing photos", unit="photo", delay=1))
     for number, (_, in_shard) in enumerate(groupby(placed, key=lambda each: each[0] // SHARD_BYTES)):
         with pq.ParquetWriter(shard(folder, IMAGES, number), schema, compression="none") as writer:
@@ -82,19 +83,20 @@ def write_photos(folder: Path, rows: list[Row], photo_folder: Path) -> None:
                 writer.write_table(pa.Table.from_pylist([row for _, row in group], schema))
 
 
-def _loaded(rows: list[Row], paths: list[Path], at_once: int = 16) -> Iterator[Row]:
+def _loaded(load: Callable[[Row, Path], Row], rows: list[Row], paths: list[Path], at_once: int = 16) -> Iterator[Row]:
     with ThreadPoolExecutor(4) as pool:
         for start in range(0, len(rows), at_once):
-            yield from pool.map(_with_photo, rows[start : start + at_once], paths[start : start + at_once])
+            yield from pool.map(load, rows[start : start + at_once], paths[start : start + at_once])
 
 
-def _with_photo(row: Row, path: Path) -> Row:
+def _with_photo(images: Mapping[ImageId, Image], row: Row, path: Path) -> Row:
     from numhal.builders.pictures import decode
 
     content = path.read_bytes()
     decode(content, path)
     checksum = hashlib.sha256(content).hexdigest()
-    fingerprint = f"sha256:{checksum}" if row["fingerprint"].startswith("name:") else row["fingerprint"]
+    known = row["url"] or checksum == images[row["image_id"]].drawing_sha256
+    fingerprint = row["fingerprint"] if known else f"sha256:{checksum}"
     return {
         **row,
         "fingerprint": fingerprint,

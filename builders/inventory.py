@@ -1,5 +1,6 @@
 """From annotation rows to items: what each photo shows, and how many."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import cast
@@ -50,10 +51,10 @@ def _boxes(rows: list[Annotation]) -> list[Box]:
 def _image_ids(coco: CocoFile) -> dict[Id, ImageId]:
     """Ids of one type, as a column needs: integers if all of them are."""
     ids = [image.id for image in coco.images]
-    if all(not isinstance(each, str) and abs(each) < 2**63 and each == int(each) for each in ids):
-        return {each: int(each) for each in ids}
-    require_distinct("photo id", [str(each) for each in ids])
-    return {each: str(each) for each in ids}
+    whole = all(re.fullmatch(r"-?(?:0|[1-9]\d{0,17})(?:\.0)?", str(each), re.ASCII) for each in ids)
+    typed: list[ImageId] = [int(str(each).removesuffix(".0")) if whole else str(each) for each in ids]
+    require_distinct("photo id", typed)
+    return dict(zip(ids, typed, strict=True))
 
 
 def _labels(coco: CocoFile) -> tuple[dict[Id, str], dict[str, str]]:

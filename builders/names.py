@@ -14,14 +14,18 @@ _NO_SINGULAR = re.compile(
     re.IGNORECASE,
 )
 _SINGULAR_IN_S = re.compile(r"(?:ss|us|is|gas|lens|canvas|atlas|thermos|rhinoceros|pancreas|christmas)$", re.IGNORECASE)
-_PLURAL_WITHOUT_S = {"people": "person", "men": "man", "women": "woman", "children": "child", "teeth": "tooth"}
+_PLURAL_WITHOUT_S = {
+    **{plural: singular for singular, plural in _IRREGULAR.items()},
+    **{"people": "person", "men": "man", "women": "woman", "children": "child", "cattle": "cattle"},
+    **{"teeth": "tooth", "feet": "foot", "geese": "goose", "oxen": "ox"},
+}
 # The noun to inflect stands before a qualifier: "car (automobile)", "bottle of wine".
 _QUALIFIER = re.compile(r" (?:\(|of |with |without |in |on )")
 
 
 @cache
 def name_of(label: str) -> Name:
-    singular = " ".join(unicodedata.normalize("NFC", label).replace("_", " ").split())
+    singular = " ".join(re.sub(r"[_\x00-\x1f]", " ", unicodedata.normalize("NFC", label)).split())
     if singular in SYNONYMS:
         # COCO's own names are fixed here, so that no library's release can change the benchmark's prompts.
         regular = singular + ("es" if singular.endswith(("s", "ch", "sh")) else "s")
@@ -36,7 +40,8 @@ def _inflected(phrase: str) -> Name:
     import inflect  # Takes a second, which a build of COCO should not pay.
 
     last = re.search(r"[^\W\d]+$", phrase)
-    if last is None:
+    # English endings suit only the Latin alphabet.
+    if last is None or not unicodedata.name(phrase[-1]).startswith("LATIN"):
         return Name(phrase, phrase + "s" if phrase[-1:].isdigit() else phrase)
     head, word = phrase[: last.start()], last[0].lower()
     if _NO_SINGULAR.search(word) and not (head and word == "glasses"):

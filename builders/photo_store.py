@@ -14,6 +14,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from numhal.builders import coco_source
+from numhal.builders.cache import alone_at
 from numhal.builders.layout import IMAGES
 from numhal.builders.pictures import decode
 from numhal.errors import NumhalError, some_of
@@ -46,11 +47,11 @@ class PhotoStore:
     def make_available(self, image_ids: Iterable[ImageId]) -> dict[ImageId, str]:
         """Fetch what is missing and refuse what is unusable, before any model time is spent. Gives their SHA-256s."""
         ids = list(dict.fromkeys(image_ids))
-        linked = {each: self._coco_path(each) for each in ids if "sha256" not in self._rows[each]}
-        absent = [path for path in linked.values() if not coco_source.photo_file(path).is_file()]
-        if absent and isinstance(root := coco_source.location(), Path):
-            raise NumhalError(f"{len(absent):,} photos are missing from NUMHAL_COCO, {root}: {some_of(absent)}")
-        _in_parallel(coco_source.fetch_photo, absent, "Fetching photos")
+        if absent := _absent(self._coco_path(each) for each in ids if "sha256" not in self._rows[each]):
+            if isinstance(root := coco_source.location(), Path):
+                raise NumhalError(f"{len(absent):,} photos are missing from NUMHAL_COCO, {root}: {some_of(absent)}")
+            with alone_at(coco_source.photo_file(absent[0]).parent):
+                _in_parallel(coco_source.fetch_photo, _absent(absent), "Fetching photos")
         return dict(zip(ids, _in_parallel(self._checksum, ids, "Checking photos", workers=4), strict=True))
 
     def content(self, image_id: ImageId) -> bytes:
@@ -87,6 +88,10 @@ class PhotoStore:
     @staticmethod
     def _read_group(file: pq.ParquetFile, group: int) -> Any:
         return file.read_row_group(group, columns=["image"], use_threads=False)["image"]
+
+
+def _absent(coco_paths: Iterable[str]) -> list[str]:
+    return [path for path in coco_paths if not coco_source.photo_file(path).is_file()]
 
 
 def _in_parallel(work: Callable[[Any], Any], jobs: list[Any], title: str, workers: int = PARALLEL_FETCHES) -> list[Any]:

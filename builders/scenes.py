@@ -1,5 +1,6 @@
 """Drawn scenes with exact counts: a control that has no label noise and that no model was trained on."""
 
+import hashlib
 import json
 import math
 from os import PathLike
@@ -75,9 +76,9 @@ def draw_scenes(out: str | PathLike[str], count: int = 120, seed: int = 0) -> Pa
             name = f"scene_{scene:06}.png"
             _paint(shapes, background).save(folder / PHOTOS / name)
             drawing = digest(VERSION, background, *map(tuple, shapes))
-            images.append(
-                {"id": scene, "file_name": name, "width": SIDE, "height": SIDE, "license": 1, "drawing": drawing}
-            )
+            checksum = hashlib.sha256((folder / PHOTOS / name).read_bytes()).hexdigest()
+            image = {"id": scene, "file_name": name, "width": SIDE, "height": SIDE, "license": 1}
+            images.append({**image, "drawing": drawing, "drawing_sha256": checksum})
             for shape in shapes:
                 box = shape.box()
                 category = CATEGORIES.index((shape.colour, shape.form)) + 1

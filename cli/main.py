@@ -1,5 +1,6 @@
 """The `numhal` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -53,6 +54,9 @@ def scenes(out: Out, count: Annotated[int, typer.Option(help="How many scenes.")
 
 
 def main() -> None:
+    # A label that the terminal cannot show must not fail a finished command.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (NumhalError, OSError) as error:

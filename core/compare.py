@@ -5,7 +5,8 @@ Zhang, Zhang and Wan, arXiv:2403.01373. `open` and `choice` are the paper's form
 
 from numhal import count
 from numhal.items import Name
-from numhal.readers.verdict import Verdict, larger, read_choice, read_open
+from numhal.readers.choice import read_choice
+from numhal.readers.verdict import Verdict, larger, read_open
 from numhal.task import Document, Replies, Statistic, Task, ratio
 
 READERS = {"open": read_open, "choice": read_choice}

@@ -25,10 +25,13 @@ def fatal_under_lmms_eval() -> Iterator[None]:
     """
     try:
         yield
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
         frames = traceback.walk_stack(None)
         if not any(frame.f_code.co_name == "cli_evaluate" for frame, _ in frames):
             raise
+        if isinstance(error, KeyboardInterrupt):
+            print("numhal: interrupted", file=sys.stderr)
+            sys.exit(130)
         if not isinstance(error, NumhalError | OSError):
             traceback.print_exc()
         sys.exit(f"numhal: {error}")

@@ -61,9 +61,9 @@ class NumhalHF(lmms):
         }
 
     @property
-    def photos_at_once(self) -> int:
+    def photos_at_once(self) -> int | None:
         """How many photos stay ready for a second wave of questions."""
-        return self.engine.photos_at_once
+        return self.engine.photos_at_once if self.engine.shares_photos else None
 
     def prepare(self, requests: list[Instance]) -> None:
         self.engine.prepare(self._queries(requests))

@@ -40,10 +40,14 @@ class Engine:
         self._padded_rows = batch_size or (8 if on_cpu else 32)
         self._plain_rows = batch_size or 1
         # On a CPU a second thread would only take cores from the model.
-        self.prepares_ahead = fast and not on_cpu
+        self.prepares_ahead = not on_cpu
         self._worker = ThreadPoolExecutor(1)
         self._prepared: dict[str, Photo] = {}
         self._held: dict[str, Photo] = {}
+
+    @property
+    def shares_photos(self) -> bool:
+        return self.usable.get("padded", True) or self.usable.get("packed", False)
 
     @torch.inference_mode()
     def answer(self, queries: Sequence[Query], on_reply: Callable[[], object] = lambda: None) -> list[str]:
@@ -67,7 +71,7 @@ class Engine:
 
     def prepare(self, queries: Sequence[Query]) -> None:
         """Decode and preprocess these queries' photos in the background. A fault shows when they are asked."""
-        if self.prepares_ahead and self.usable.get("padded", True):
+        if self.prepares_ahead and self.shares_photos:
             self._worker.submit(self._prepare, queries, self._worker_processor)
 
     @cached_property
@@ -92,7 +96,7 @@ class Engine:
         photos = [(str(key), places) for key, places in by_photo.items()]
         size = self.photos_at_once
         for start in range(0, len(photos), size):
-            if self.usable.get("padded") is False and not self.usable.get("packed"):
+            if not self.shares_photos:
                 others += [at for _, places in photos[start:] for at in places]
                 break
             self.prepare([queries[places[0]] for _, places in photos[start + size : start + 2 * size]])

@@ -24,6 +24,7 @@ from numhal.suite import Question
 # On top of the retries that API backends make themselves.
 RETRY_PAUSES_SECONDS = (1.0, 4.0)
 
+_PROBES = 8
 _SCRATCH_TASK = "numhal_prompts"
 _FAILURE = re.compile(r"\[(?:LMMS_EVAL_[A-Z_]+|GENERATION_FAILED|ERROR)\b")
 _BLOCKED = "[SAFETY_BLOCKED"
@@ -56,7 +57,10 @@ class Asker:
         for pause in RETRY_PAUSES_SECONDS if retry else ():
             if failed := [question for question in questions if question not in replies]:
                 time.sleep(pause)
-                replies |= self._ask_once(failed)
+                # In an outage every request takes long to fail, so a few go first.
+                few = failed[:: max(1, len(failed) // _PROBES)]
+                if probed := self._ask_once(few):
+                    replies |= probed | self._ask_once([question for question in failed if question not in few])
         return replies
 
     def announce(self, questions: Sequence[Question]) -> None:

@@ -49,3 +49,8 @@ def tiny_model(tmp_path_factory):
     from support import tiny
 
     return cache(lambda family: tiny.save(family, tmp_path_factory.mktemp(family)))
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("numhal.tasks.asker.RETRY_PAUSES_SECONDS", (0, 0))

@@ -163,6 +163,12 @@ def test_labels_that_make_one_question_get_one_count():
     assert record.merged == {"dog": "Dog", "dogs": "Dog"}
 
 
+def test_numbers_saved_as_text_give_the_same_questions():
+    build(saved(world.coco()), out="numbers")
+    build(saved(json.loads(json.dumps(world.coco()), parse_int=str)), out="text")
+    assert questions("numbers") == questions("text")
+
+
 def test_text_ids():
     build(saved(world.coco({"a": {"dog": 1}, 2: {"dog": 2}})), out="built")
     assert {row["image_id"]: row["answer"] for row in rows("built", "count")} == {"a": 1, "2": 2}
@@ -182,6 +188,8 @@ def test_text_ids():
         ("bottle of wine", "bottle of wine", "bottles of wine"),
         ("Cherries", "Cherry", "Cherries"),
         ("people", "person", "people"),
+        ("geese", "goose", "geese"),
+        ("狗", "狗", "狗"),
         ("type A", "type A", "type As"),
     ],
 )

@@ -89,13 +89,14 @@ def test_a_bad_photo_is_named_before_any_question_and_is_not_kept(content, cause
 def test_two_jobs_download_and_build_once(mirror):
     program = (
         "from numhal.builders import benchmark, coco_source;"
-        f"coco_source.ARCHIVE_SHA256 = {coco_source.ARCHIVE_SHA256!r}; benchmark.open_benchmark()"
+        f"coco_source.ARCHIVE_SHA256 = {coco_source.ARCHIVE_SHA256!r}; "
+        f"benchmark.open_benchmark().photos.make_available(range(1, 16))"
     )
     mirror.faults[ARCHIVE] = [500]
     jobs = [subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE, text=True) for _ in range(2)]
     logs = "".join(job.communicate()[1] for job in jobs)
     assert [job.returncode for job in jobs] == [0, 0]
-    assert mirror.requested == [ARCHIVE, ARCHIVE]
+    assert sorted(mirror.requested) == [ARCHIVE, ARCHIVE, *PHOTOS]
     assert logs.count("Kept") == 1
 
 

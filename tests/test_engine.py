@@ -208,7 +208,7 @@ def test_other_tasks_shapes_of_question(tiny_model):
 
 def test_finished_replies_leave_the_batch_and_many_questions_take_turns(tiny_model, monkeypatch):
     monkeypatch.setattr(engine, "MOST_QUESTIONS_A_PHOTO", 4)
-    monkeypatch.setattr(greedy, "SHORTEST_GUESS", 0)
+    monkeypatch.setattr(greedy, "_guess", lambda *_: [])
     folder = tiny_model("llava")
     answering = Engine(*loaded(folder), True, None)
     answering.answer(queries(ASKED[-1:]))

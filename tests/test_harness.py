@@ -12,13 +12,9 @@ from numhal import runs
 from numhal.builders.build import build
 from numhal.errors import NumhalError
 from numhal.secrets import REDACTED, without_secrets
-from numhal.tasks import asker
 from support import harness, scripts, world
 
-
-@pytest.fixture(autouse=True)
-def quick_retries(monkeypatch):
-    monkeypatch.setattr(asker, "RETRY_PAUSES_SECONDS", (0, 0))
+pytestmark = pytest.mark.usefixtures("quick_retries")
 
 
 class Local(lmms):

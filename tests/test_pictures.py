@@ -75,3 +75,13 @@ def test_the_embedded_scenes_keep_their_signatures():
         "v1:b8f67ea0ec0b:295/295",
         "v1:29d01885336b:230/230",
     ]
+
+
+def test_an_altered_scene_is_another_photo():
+    annotations = scenes.draw_scenes("drawn", count=2)
+    Path("drawn/images/scene_000002.png").write_bytes(world.encoded(RED))
+    build(annotations, images="drawn/images", out="scenes")
+    photos = open_benchmark("./scenes").photos
+    assert [photos.fingerprint(photo).split(":")[0] for photo in (1, 2)] == ["drawn", "sha256"]
+    with pytest.raises(NumhalError, match="so is a built folder here"):
+        open_benchmark("scenes")

@@ -1,72 +1,34 @@
 """Reading a count."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import Literal, NamedTuple
 
 from numhal.items import Name
-from numhal.readers.numerals import Numeral, numerals
-from numhal.readers.objects import mentions
-from numhal.readers.text import ANNOUNCEMENT, DOUBT, plain
+from numhal.readers.claims import CLAUSE_END, Claim, claims_in
+from numhal.readers.objects import Mention, mentions
+from numhal.readers.text import DOUBT, plain
 
 LARGEST_COUNT = 1000
-_CONTEXT = 90
 
 _PLAIN_NUMBER = re.compile(r"\s*(\d{1,3})\.?\s*", re.ASCII)
-_ABOUT = r"(?:(?:about|around|approximately|roughly|exactly|only|just|likely|probably|clearly|indeed|of) |~ ?){0,3}"
-_THERE_ARE = r"(?:(?:there (?:are|is|appears? to be)|there's|(?:i|we) (?:can )?(?:see|count|have)|it's|it is|that's) )?"
-_TOTAL_BEFORE = re.compile(
-    rf"(?:{ANNOUNCEMENT}|\b(?:in total|in all|altogether|overall|all together),? ?"
-    r"|\btotal(?:s|l?ing)?(?: (?:count|number))?(?: of(?: [a-z]+){1,9}?)?(?: is| are| to| comes to"
-    r"| would be)? ?[:=]?\s?"
-    r"|\b(?:final count|in a single number|single number)(?: is)? ?:?\s?|\b(?:that makes|making(?: it)?) |= ?)"
-    rf"{_THERE_ARE}{_ABOUT}$"
-)
-_TOTAL_AFTER = re.compile(r"(?: (?!and\b|but\b)[a-z]+){0,6}?,? (?:in total|in all|altogether|total)\b(?! of| ?:| is)")
-_CONCLUSION_BEFORE = re.compile(
-    r"\b(?:so|therefore|thus|hence|actually|wait|correction|i mean|on closer (?:look|inspection)|however,? only"
-    r"|but only)"
-    rf"[,:]? (?:(?:no|actually|in (?:this|the) \w+),? )?{_THERE_ARE}(?:actually )?{_ABOUT}$"
-)
-_BOUND_BEFORE = re.compile(
-    r"(?:\b(?:at least|at most|(?:more|less|fewer|greater) than|over|under|up to|upwards of|between) |[<>≤≥] ?)$"
-)
-_BOUND_AFTER = re.compile(r"\+(?! ?\d)|-plus|(?: [a-z]+){0,2}? or (?:more|fewer|less)\b|(?: [a-z]+){0,2}? and a half")
-_ALTERNATIVE = re.compile(
-    r" ?[-/~] ?|,? ?|[ -]to[ -]|(?: [a-z]+){0,6}?[,.]? \(?(?:(?:or|but|and) )?(?:or|maybe|possibly|perhaps)(?: even"
-    r"| more like)? "
-)
-_PHRASE = re.compile(r"\)?(?: \(\d+\))?((?:,? [a-z][\w'-]*){0,6})")
-_PHRASE_END = re.compile(
-    r"\b(?:in|on|at|by|near|next|to|with|without|from|for|behind|beside|under|above|inside|around|and|or|but|so|is|are"
-    r"|was|were|that|which|who|there|here|can|has|have|as|if|because|since|the|an?|i|it|they|total|altogether|more)\b"
-)
-_NO_NOUN = re.compile(
-    r"\b(?:of|them|those|these|visible|present|shown|seen|pictured|depicted|only|exactly|clearly|partially|objects?"
-    r"|items?|instances?|such|\w+ing)\b|,"
-)
-# What joins a name to the number after it: "dogs: 3", "the number of dogs in the picture is 3".
-_NAME_TO_NUMBER = re.compile(
-    rf"(?: count)? ?[:=(|-] ?{_ABOUT}|(?: [a-z]+){{0,7}}? (?:is|are|equals|would be):?\s{_ABOUT}"
-)
-_CLAUSE_END = re.compile(r"\s*(?:[.!\n)]|$)")
 _ADDITION = re.compile(r"\b(?:also|another|additional|additionally|plus)\b[^.\n]*$")
 _BREAKDOWN = re.compile(r"[.:;(\n]| - |\b(?:including|with|of which|namely)\b")
-_ONE_BY_ARTICLE = re.compile(
-    r"\b(?:there is|there's|i (?:can )?see|shows|contains|features)(?: only| just)? an? (?:\w+ ){0,2}$"
+_LIST_ITEM = re.compile(r"\n(?:-|\d+\.) $")
+_AND = r"\b(?:and|plus|as well as|along with)(?: also)? "
+_VAGUE = r"(?:several|many|multiple|numerous|some|a few|a (?:crowd|group|lot) of|lots of)"
+# "and another dog", "and several people"; "and 3 more", "and others"
+_MORE_OF_THEM = re.compile(rf"{_AND}(?:{_VAGUE}|another|other|more|an?)(?: \w+)? $")
+_MORE_UNNAMED = re.compile(
+    rf"{_AND}(?:(?:\w+ ){{0,2}}(?:more|others)|another(?: one)?)(?= (?:in|on|at|by|behind|near|further)\b|[.,]|$)"
 )
-
-
-class _Claim(NamedTuple):
-    """A number in a reply, and what the words around it make of it."""
-
-    start: int
-    end: int
-    # None where the number is a hedge, a bound or no count.
-    value: int | None
-    of: Literal["asked", "nothing", "unknown", "other"]
-    final: bool
+_MANY_OF_THEM = re.compile(rf"\b{_VAGUE}(?: \w+)? $")
+_COUNTING = re.compile(
+    r"\b(?:there (?:are|is)|count|see|estimate|about|approximately|around|exactly|specifically)[ ,:]+$"
+)
+_ONE_BY_ARTICLE = re.compile(
+    r"\b(?:there is|there's|i (?:can )?see|shows|contains|features|and)(?: only| just)? an? "
+    r"(?:(?!(?:few|couple|group|lot|number|bunch|crowd|herd|flock|of)\b)\w+ ){0,2}$"
+)
 
 
 # Several tasks and both waves read the same reply.
@@ -81,108 +43,66 @@ def read_count(reply: str, prompt: str, name: Name) -> int | None:
 
 def count_in(text: str, name: Name, by_name: bool = False) -> int | None:
     """The count in plain lower-case text. With `by_name`, only a number that names the object counts."""
-    claims = list(_claims(text, name))
+    claims = list(claims_in(text, name))
+    named = [mention for mention in mentions(text, name) if mention.name]
     asked = [claim for claim in claims if claim.of == "asked"]
     bare = [] if by_name else [claim for claim in claims if claim.of == "nothing"]
     unknown = [] if by_name or asked else [claim for claim in claims if claim.of == "unknown"]
     if finals := [claim for claim in (*asked, *bare, *unknown) if claim.final]:
         return max(finals).value
-    if bare and bare[0].start == 0 and _CLAUSE_END.match(text, bare[0].end):
+    if bare and bare[0].start == 0 and CLAUSE_END.match(text, bare[0].end):
         # "3. Two are brown." opens with its answer.
         return bare[0].value
-    if asked:
-        # "I count three: one dog on the left, ..." gives its total before it names the object.
-        leads = bare and bare[0].start < asked[0].start and _BREAKDOWN.match(text[bare[0].end :].lstrip(" "))
-        return _leading(text, bare[:1] + asked if leads else asked)
-    if bare:
-        return _leading(text, bare)
-    named = [mention for mention in mentions(text, name) if mention.name]
-    if len(named) >= 1 and _ONE_BY_ARTICLE.search(text[max(named[0].start - _CONTEXT, 0) : named[0].start]):
-        lone = all(not text[each.start : each.end].endswith("s") for each in named) and "another" not in text
-        group = re.search(
-            r"\b(?:few|couple|group|lot|number|bunch|crowd|herd|flock|of) (?:\w+ )?$", text[: named[0].start][-40:]
-        )
-        return 1 if lone and not group and not DOUBT.search(text) else None
-    # "3 poodles" answers a question about dogs, unless the reply speaks of dogs apart from it.
-    return _leading(text, unknown) if unknown and not named and not DOUBT.search(text) else None
+    # "I count three: one dog on the left, ..." gives its total before it names the object.
+    if asked and bare and bare[0].start < asked[0].start and _BREAKDOWN.match(text[bare[0].end :].lstrip(" ")):
+        asked.insert(0, bare[0])
+    if asked or bare:
+        return _leading(text, asked or bare, named)
+    if DOUBT.search(text):
+        return None
+    if named:
+        return 1 if _is_one_by_article(text, named) else None
+    # "3 poodles" answers a question about dogs.
+    return _leading(text, unknown, named) if unknown else None
 
 
-def _leading(text: str, claims: list[_Claim]) -> int | None:
-    """The first claim's value, if the others only repeat it or break it down."""
+def _before(text: str, at: int) -> str:
+    return text[max(at - 60, 0) : at]
+
+
+def _is_one_by_article(text: str, named: list[Mention]) -> bool:
+    """As in "There is a dog. The dog is brown", and "It is the only dog"."""
+    if any(text.endswith("is the only ", 0, each.start) for each in named):
+        return True
+    first, *later = named
+    if not _ONE_BY_ARTICLE.search(_before(text, first.start)) or _MORE_UNNAMED.search(text):
+        return False
+    same_words = all(text[each.start : each.end] == text[first.start : first.end] for each in later)
+    return same_words and all(re.search(r"\b(?:the|this) (?:\w+ )?$", _before(text, each.start)) for each in later)
+
+
+def _leading(text: str, claims: list[Claim], named: list[Mention]) -> int | None:
+    """The first claim's value, if it is of the whole and the others only repeat it or break it down."""
     first = claims[0]
     # "the four dogs" refers back to a count.
     rest = [claim for claim in claims[1:] if claim.value != first.value or not text.endswith("the ", 0, claim.start)]
-    if first.value is None or not rest:
-        return first.value
-    if not _BREAKDOWN.search(text, first.end, rest[0].start) and first.value:
+    if first.value is None or _is_a_part(text, first, named):
         return None
-    listed = (
-        text[max(first.start - 2, 0) : first.start] in ("- ", ". ") and text[first.start - 3 : first.start - 2] == "\n"
-    )
-    adds = any(_ADDITION.search(text[max(claim.start - 30, 0) : claim.start]) and claim.value for claim in rest)
+    if not rest:
+        return first.value
+    side_by_side = first.value and not _BREAKDOWN.search(text, first.end, rest[0].start)
+    adds = any(claim.value and _ADDITION.search(_before(text, claim.start)[-30:]) for claim in rest)
     exceeds = any(claim.value is not None and claim.value > first.value for claim in rest)
-    return None if listed or adds or exceeds else first.value
+    return None if side_by_side or adds or exceeds or _LIST_ITEM.search(_before(text, first.start)) else first.value
 
 
-def _claims(text: str, name: Name) -> Iterator[_Claim]:
-    found = list(numerals(text))
-    at = 0
-    while at < len(found):
-        first = last = found[at]
-        hedged = False
-        at += 1
-        while at < len(found) and _is_alternative(text, last, found[at]):
-            hedged |= found[at].value != first.value
-            last = found[at]
-            at += 1
-        before, after = text[max(first.start - _CONTEXT, 0) : first.start], text[last.end : last.end + _CONTEXT]
-        subject = _subject(before, after, name)
-        word = text[first.start : last.end]
-        if word in ("no", "any") and subject != "asked":
-            continue
-        if DOUBT.search(re.split(r"[.,;:\n]|\bbut\b", before)[-1]):
-            continue
-        hedged |= bool(_BOUND_BEFORE.search(before) or _BOUND_AFTER.match(after))
-        ends_clause = bool(_CLAUSE_END.match(after))
-        is_addend = bool(re.match(r"(?: [a-z]+){0,3} ?(?:\([^()]*\) ?)?[+=]", after))
-        alone_at_end = before.endswith("\n") and not text[last.end : last.end + 3].strip(".")
-        concluded = _CONCLUSION_BEFORE.search(before) and (ends_clause or subject == "asked")
-        final = alone_at_end or concluded or _TOTAL_BEFORE.search(before) or _TOTAL_AFTER.match(after)
-        if not is_addend:
-            yield _Claim(first.start, last.end, None if hedged else first.value, subject, bool(final))
-
-
-def _is_alternative(text: str, one: Numeral, other: Numeral) -> bool:
-    """Whether two numbers stand as one hedge ("2 or 3", "2-3") or one enumeration ("1, 2, 3")."""
-    between = text[one.end : other.start]
-    if between == " and ":
-        return text.endswith("between ", 0, one.start)
-    # "3, two of them brown" goes on to say something else.
-    restarts = between == ", " and text[one.start].isdigit() != text[other.start].isdigit()
-    return len(between) < _CONTEXT and not restarts and bool(_ALTERNATIVE.fullmatch(between))
-
-
-def _subject(before: str, after: str, name: Name) -> Literal["asked", "nothing", "unknown", "other"]:
-    """What a number counts: the noun after it, or else the one that it is attached to."""
-    found = _PHRASE.match(after)
-    words = found[1] if found and not found[1].startswith(",") else ""
-    # Names may hold digits, brackets or joining words, so look for the asked one before cutting the phrase.
-    opening = mentions(after, name)[:1]
-    if opening and opening[0].name and after[: opening[0].start] == " ":
-        words = after[: opening[0].end] + _PHRASE_END.split(re.split(r"[^\w ']", after[opening[0].end :])[0])[0]
-    else:
-        words = _PHRASE_END.split(re.sub(r"\b(black|white|red|blue|brown|green|yellow) and ", r"\1 ", words))[0]
-    if named := mentions(words, name):
-        # In "2 orange cats" and "3 dog bowls" the last of the adjoining names is the noun.
-        head = named[0]
-        for following in named[1:]:
-            if words[head.end : following.start] == " " and not words[: head.end].endswith("s"):
-                head = following
-        return "asked" if head.name else "other"
-    if _NO_NOUN.sub("", words).strip():
-        return "unknown"
-    if (named := mentions(before, name)) and _NAME_TO_NUMBER.fullmatch(before, named[-1].end):
-        labelled = before[named[-1].end :].removeprefix(" count").lstrip()[:1] in ":=(|-"
-        if labelled or re.search(r"\b(?:number|count) of\b", before):
-            return "asked" if named[-1].name else "other"
-    return "nothing"
+def _is_a_part(text: str, claim: Claim, named: list[Mention]) -> bool:
+    """Whether the reply speaks of more of the object than this claim covers."""
+    breakdown = _BREAKDOWN.search(text, claim.end)
+    end = breakdown.start() if breakdown else len(text)
+    if _MORE_UNNAMED.search(text[claim.end : end]):
+        return True
+    if any(claim.end < each.start < end and _MORE_OF_THEM.search(_before(text, each.start)) for each in named):
+        return True
+    after_many = any(each.end < claim.start and _MANY_OF_THEM.search(_before(text, each.start)) for each in named)
+    return after_many and not _COUNTING.search(_before(text, claim.start))

@@ -35,7 +35,7 @@ _COORDINATES = re.compile(r"[\[(] ?\d[\d.]{0,8}(?:, ?\d[\d.]{0,8}){1,7} ?[\])]")
 # "image 1", "bus number 42", "#3", "not 4", "the one", "x1: 70"
 _LABEL_BEFORE = re.compile(
     r"(?:\b(?:step|image|picture|photo|figure|option|row|route|not|n't|than just) |#|\b[xy]\d?[:=] ?"
-    r"|(?<!\bthe)(?<!\btotal)(?<!\bsingle)(?<!\ba) number )$"
+    r"|(?<!\btotal)(?<!\bsingle)\b number )$"
 )
 # "2d", "1st", "50%", "two-story", "3:30", "5 feet", "one another"
 _LABEL_AFTER = re.compile(

@@ -18,6 +18,10 @@ _NEXT_TURN = re.compile(r"\n(?:USER|User|Human|Question):")
 _MARKUP = re.compile(r"</?[a-zA-Z|][^<>]{0,60}>|\\[()\[\]]|[*`$\"“”{}]|(?<!\w)[#>]+ ")
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "–": "-", "−": "-", "—": " - ", "。": ". ", "_": " ", "\r": "\n"})
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+_IF = re.compile(r"\b(?:if|unless)\b", re.IGNORECASE)
+_SUPPOSING = re.compile(
+    r"\b(?:would|could|might|were|only (?:\w+ )?if|(?:you|we) (?:also )?(?:count|include|consider|exclude))\b"
+)
 
 # Words that announce the answer, in lower case, up to where its value starts.
 ANNOUNCEMENT = (
@@ -40,11 +44,22 @@ def plain(reply: str, prompt: str) -> str:
     text = _without_echo(text, _one_spacing(prompt))
     # Some models go on to invent the conversation's next turn.
     text = _NEXT_TURN.split(text.strip(), maxsplit=1)[0]
-    return _TURN.split(text, maxsplit=1)[-1].strip()
+    return _without_afterthoughts(_TURN.split(text, maxsplit=1)[-1].strip())
+
+
+def is_doubted(text: str, at: int) -> bool:
+    """Whether the clause up to there says that the model does not know, as in "I cannot say whether there are 3"."""
+    return bool(DOUBT.search(re.split(r"[.,;:\n]|\bbut\b", text[max(at - 90, 0) : at].lower())[-1]))
 
 
 def sentences(text: str) -> list[str]:
     return [sentence for sentence in _SENTENCE_END.split(text) if sentence]
+
+
+def _without_afterthoughts(text: str) -> str:
+    """An "if you count the statue, it would be 4" does not take back the answer before it."""
+    first, *rest = re.split(f"({_SENTENCE_END.pattern})", text)
+    return first + "".join(piece for piece in rest if not (_IF.search(piece) and _SUPPOSING.search(piece)))
 
 
 def _without_reasoning(reply: str) -> str:

@@ -15,9 +15,10 @@ SAME: Final = "same"
 _MARKS = "①②"
 _OBJECT = f"([{_MARKS}])"
 _GAP = f"[^{_MARKS},;]{{0,50}}?"
-_MORE = r"\b(?:more|larger|greater|higher|bigger|largest|highest|most|majority|outnumbers?|exceeds?|wins)\b"
+_MORE = r"\b(?:more|larger|greater|higher|bigger|largest|highest|most|majority|outnumbers?|exceeds?|wins?)\b"
 _FEWER = r"\b(?:fewer|less|smaller|lower|lesser|fewest|outnumbered)\b"
-_DIRECTION = f"(?:(?P<more>{_MORE})|{_FEWER})"
+_DIRECTION = f"(?:(?P<more>{_MORE})|{_FEWER})(?! in (?:size|scale|area)| (?:prominent|visible|noticeable) )"
+_ASIDE = re.compile(rf" \([^(){_MARKS}]{{0,80}}\)")
 _SUBJECT = f"(?P<subject>[{_MARKS}])"
 _COMPARISONS = [
     re.compile(pattern)
@@ -32,36 +33,23 @@ _COMPARISONS = [
         rf"{_SUBJECT}(?:, with \w+,)?{_GAP}{_DIRECTION}",
     )
 ]
+# "The same" is a verdict on its own or of a number, and not in "at the same table".
 _EQUAL = re.compile(
-    r"\b(?:same|equal|equally|identical|tied|a tie\b(?! (?:has|is))|as many|neither (?:\w+ ){0,2}(?:more|larger"
-    r"|greater))"
+    r"\b(?:(?:same|equal|identical)\b(?! (?!(?:number|count|amount|quantit|in\b|as\b|to\b|for\b|at\b|with\b"
+    r"|and\b))[a-z])"
+    r"|equally (?:many|numerous|represented|present)|tied\b(?! to)|a tie\b(?! (?:has|is))|\w+ of each\b"
+    r"|neither (?:\w+ ){0,2}(?:more|larger|greater))"
 )
+_AS_MANY = re.compile(rf"(?:(?P<more>twice|times)|(?P<fewer>half|not|n't))?(?: nearly)? ?\bas many {_SUBJECT}")
 _NEGATED = re.compile(r"(?:\bnot|n't|\bno)\b(?: \w+){0,4} ?$")
 _CONDITION = re.compile(
     r"\b(?:if|whether|which (?:object|one|of|has|is)|to (?:determine|compare|find|answer)|let's|let me|maybe"
     r"|perhaps)\b|\?"
 )
 _CONCLUSION = re.compile(rf"{ANNOUNCEMENT}|\b(?:so|therefore|thus|hence)\b,? ")
-_ANSWER = re.compile(ANNOUNCEMENT)
+ANSWER = re.compile(ANNOUNCEMENT)
 
-_LETTER = r"(?:(?i:option|choice|letter) )?[(\[]?(?P<letter>[A-Ea-e])(?![\w'-])[)\]]?"
-_OTHER_LETTER = r"(?P<hedge> ?(?:,|/|&|,? or|,? and) ?(?:maybe |possibly )?(?i:option )?\(?[A-E]\b)?"
-# The article is not an option: "A careful look".
-_NO_ARTICLE = r"(?![Aa] (?!(?:is|or|and|because|since|as|seems|appears|would)\b)[a-z0-9])"
-_PICK = _NO_ARTICLE + _LETTER + _OTHER_LETTER
-_ANNOUNCED_LETTER = re.compile(
-    rf"(?i:{ANNOUNCEMENT}|\b(?:correct|right|best|accurate|final|appropriate) (?:option|choice|statement|one|selection)"
-    r"(?: [^.\n]{0,60}?)??(?: is| would be|:)[:\s]{1,3}|\b(?:choose|select|pick|go with|say) "
-    rf"|\b(?:so|therefore|thus|hence|actually),? (?=\(?[A-E]\)?(?:\.|$)))(?:- )?{_PICK}"
-)
-_APPROVED_LETTER = re.compile(
-    rf"(?<![\w'])(?<!or )(?<!and ){_PICK}(?:,? [^.\n]{{0,90}}?)?? (?:is|seems|would be|appears to be)(?: the)?"
-    rf"(?: most| only)?"
-    r" (?:correct|right(?! [a-z]{2})|true|accurate|best|answer)\b"
-)
-_OPENING_LETTER = re.compile(rf"^[- ]{{0,2}}{_PICK}", re.MULTILINE)
-_NAMED_LETTER = re.compile(rf"(?=(?i:option|choice) |\([A-E]\)|(?<=[.:] )[A-E](?:[.)]|$)){_PICK}")
-_REJECTED = re.compile(r"\b(?:incorrect|wrong|false|not)\b|n't")
+REJECTED = re.compile(r"\b(?:incorrect|wrong|false|not)\b|n't")
 
 
 def larger(one: Name, one_count: int | None, other: Name, other_count: int | None) -> Verdict | None:
@@ -72,50 +60,17 @@ def larger(one: Name, one_count: int | None, other: Name, other_count: int | Non
 
 
 def read_open(reply: str, prompt: str, first: Name, second: Name) -> Verdict | None:
-    return _in_words(plain(reply, prompt).lower(), first, second)
+    return in_words(plain(reply, prompt).lower(), first, second)
 
 
-def read_choice(reply: str, prompt: str, first: Name, second: Name) -> Verdict | None:
-    """The chosen option's verdict. A letter beats the words after it, which small models often garble."""
-    text = plain(reply, prompt)
-    options: dict[str, Verdict] = {"A": first, "B": second, "C": SAME}
-
-    def chosen(picks: list[re.Match[str]]) -> Verdict | None:
-        letters = {None if pick["hedge"] else pick["letter"].upper() for pick in picks}
-        return options.get(letters.pop() or "") if len(letters) == 1 else None
-
-    if announced := list(_ANNOUNCED_LETTER.finditer(text)):
-        return chosen(announced[-1:])
-    if approved := list(_APPROVED_LETTER.finditer(text)):
-        return chosen(approved)
-    lower = text.lower()
-    if (announced := list(_ANSWER.finditer(lower))) and (
-        said := _in_words(lower[announced[-1].end() :], first, second)
-    ):
-        return said
-    picks = list(_OPENING_LETTER.finditer(text)) or list(_NAMED_LETTER.finditer(text))
-    if not picks:
-        return _in_words(lower, first, second)
-    if picks[-1].start() > 0 and text[picks[-1].start() - 1] == "\n" and len(text) - picks[-1].end() < 2:
-        return chosen(picks[-1:])
-    if len(picks) > 1 and picks[0].start() == 0 and len(picks) != len({pick["letter"] for pick in picks}) == 3:
-        # It answers, and then goes through the options.
-        return chosen(picks[:1])
-    judged = [(pick, text[pick.end() : pick.end() + 200].split("\n")[0]) for pick in picks]
-    if len(picks) == 1:
-        judged = [(pick, rest.split(".")[0][:20]) for pick, rest in judged]
-    standing = [pick for pick, rest in judged if not _REJECTED.search(rest.lower())]
-    return chosen(standing)
-
-
-def _in_words(text: str, first: Name, second: Name) -> Verdict | None:
+def in_words(text: str, first: Name, second: Name) -> Verdict | None:
     marked = _marked(text, first, second).replace(":\n", ": ")
     verdicts: dict[str, Verdict] = {_MARKS[0]: first, _MARKS[1]: second, SAME: SAME}
     firm = [each for each in sentences(marked) if not DOUBT.search(each) and not _CONDITION.search(_conclusion(each))]
     for sentence in reversed(firm):
         if _CONCLUSION.search(sentence):
             conclusion = _conclusion(sentence)
-            if said := _stated(conclusion) or (_ANSWER.search(sentence) and _named(conclusion)):
+            if said := _stated(conclusion) or (ANSWER.search(sentence) and _named(conclusion)):
                 return verdicts[said.pop()] if len(said) == 1 else None
     for sentence in (firm[-1:] + firm[:1]) if len(firm) > 1 else ():
         if (alone := re.sub(r"^(?:the|an?) ", "", sentence).strip(" .!'")) in verdicts:
@@ -146,27 +101,35 @@ def _conclusion(sentence: str) -> str:
 def _named(sentence: str) -> set[str]:
     return (
         set()
-        if _REJECTED.search(sentence) or re.search(r"\b(?:no|than)\b", sentence)
+        if REJECTED.search(sentence) or re.search(r"\b(?:no|than)\b", sentence)
         else set(re.findall(_OBJECT, sentence))
     )
 
 
 def _stated(sentence: str) -> set[str]:
     """The verdicts that a sentence states outright."""
-    said = (
-        {SAME, _MARKS[0]} if re.search(rf"same or (?:the )?{_OBJECT}|{_OBJECT} or (?:the )?same", sentence) else set()
-    )
-    for clause in re.split(r";|,? \b(?:but|while|whereas|because|since|or)\b", sentence):
-        equal = _EQUAL.search(clause)
-        if equal and not _is_negated(clause, equal.start()) and not re.search(r"(?:twice|times|half) as many", clause):
-            said.add(SAME)
-        elif found := next(filter(None, (pattern.search(clause) for pattern in _COMPARISONS)), None):
-            rival = _MARKS[found["subject"] == _MARKS[0]]
-            # "more dogs than dogs" compares nothing.
-            circular = re.match(rf" than (?:the )?{found['subject']}", clause[found.end() :])
-            if not circular and not _is_negated(clause, found.start()) and not _REJECTED.search(found[0]):
-                said.add(found["subject"] if found["more"] else rival)
-    return said
+    if re.search(rf"same or (?:the )?{_OBJECT}|{_OBJECT} or (?:the )?same", sentence):
+        return {SAME, *_MARKS}
+    clauses = re.split(r";|,? \b(?:but|while|whereas|because|since|or)\b", _ASIDE.sub("", sentence))
+    return set(filter(None, map(_stated_in_clause, clauses)))
+
+
+def _stated_in_clause(clause: str) -> str | None:
+    if found := _AS_MANY.search(clause):
+        return found["subject"] if found["more"] else _rival(found["subject"]) if found["fewer"] else SAME
+    if (equal := _EQUAL.search(clause)) and not _is_negated(clause, equal.start()):
+        return SAME
+    found = next(filter(None, (pattern.search(clause) for pattern in _COMPARISONS)), None)
+    if not found or _is_negated(clause, found.start()) or REJECTED.search(found[0]):
+        return None
+    # "more dogs than dogs" compares nothing.
+    if re.match(rf" than (?:the )?{found['subject']}", clause[found.end() :]):
+        return None
+    return found["subject"] if found["more"] else _rival(found["subject"])
+
+
+def _rival(mark: str) -> str:
+    return _MARKS[mark == _MARKS[0]]
 
 
 def _is_negated(clause: str, at: int) -> bool:

@@ -12,7 +12,9 @@ YesNo = Literal["yes", "no"]
 _HEDGE = r"(?:yes|no),? ?(?:or|and|/|\|) ?(?:maybe )?(?:yes|no)\b(?! [a-z])|maybe (?:yes|no)\b|yes or no\b"
 # "No" is an answer at the end of a clause or before a new one, and not in "no cats".
 _NO = r"no(?![\w']|-\w| (?!(?:there|it|that|this|the|i|you|they|only|because|since|as|but|not|actually|sir|no)\b)[a-z])"
-_WORD = rf"(?P<hedge>{_HEDGE})|(?P<yes>(?:yes|yeah|yep|yup)\b|是)|(?P<no>{_NO}|nope\b|不|否)"
+_WORD = (
+    rf"(?P<hedge>{_HEDGE})|(?P<yes>(?:yes|yeah|yep|yup)\b|是)|(?P<no>{_NO}|nope\b|i (?:don't|do not) think so|不|否)"
+)
 _JUDGEMENT = (
     r"(?P<negation>(?:\bnot|n't)(?: (?:think|believe|appear to be|seem to be|that's|that|this|it's|it|is|be|quite"
     r"|entirely"
@@ -32,7 +34,8 @@ _OPENING = re.compile(rf"\W{{0,4}}(?:{_WORD})")
 _ANYWHERE = re.compile(rf"(?<![\w'-])(?:{_WORD})")
 _JUDGED = re.compile(_JUDGEMENT)
 _UNSURE = re.compile(r"\b(?:maybe|perhaps|possibly|might|may|could be|partially|partly|if|depends)\b|\?")
-_CLAIM = re.compile(r"There (?:is|are) (\d+) ")
+_BUT = re.compile(r"\b(?:but|however,?) (?=(?:there (?:are|is)|i (?:can )?(?:only )?(?:see|count))\b)")
+_OTHER_THAN = re.compile(r"\bthere (?:are|is)(?: not|n't| (?:more|fewer|less) than) (?!any)")
 
 
 def read_yes_no(reply: str, prompt: str, name: Name) -> YesNo | None:
@@ -48,14 +51,24 @@ def read_yes_no(reply: str, prompt: str, name: Name) -> YesNo | None:
         return _judgement(announced[-1])
     firm = [sentence for sentence in sentences(text) if not DOUBT.search(sentence) and not _UNSURE.search(sentence)]
     said = {_word(word) for sentence in firm for word in _ANYWHERE.finditer(sentence)}
+    # In "it is true that there are dogs, but there are only 2", what follows the "but" is the answer.
+    turn = _BUT.split("\n".join(firm))
+    if not said and len(turn) > 1 and (by_count := _by_count(turn[-1], prompt, name, by_name=False)):
+        return by_count
     said = said or {_judgement(word) for sentence in firm for word in _JUDGED.finditer(sentence)}
     if said:
         return said.pop() if len(said) == 1 else None
-    # A reply that only states a count agrees if that is the claimed one.
-    claimed, stated = _CLAIM.match(prompt), count_in("\n".join(firm), name, by_name=True)
-    if claimed is None or stated is None:
+    return _by_count("\n".join(firm), prompt, name, by_name=True)
+
+
+def _by_count(text: str, prompt: str, name: Name, by_name: bool) -> YesNo | None:
+    """A reply that only states a count agrees if that is the claimed one."""
+    claimed = int(re.findall(r"\d+", prompt)[0])
+    other_than = _OTHER_THAN.search(text)
+    stated = count_in(text[other_than.end() :] if other_than else text, name, by_name)
+    if stated is None or (other_than and stated != claimed):
         return None
-    return "yes" if stated == int(claimed[1]) else "no"
+    return "yes" if stated == claimed and not other_than else "no"
 
 
 def _word(found: re.Match[str]) -> YesNo | None:

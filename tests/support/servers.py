@@ -32,9 +32,7 @@ class Loopback(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        status, body, *length = self.server.respond(
-            self.path, self.rfile.read(int(self.headers["Content-Length"] or 0))
-        )
+        status, body, *length = self.server.respond(self, self.rfile.read(int(self.headers["Content-Length"] or 0)))
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(length[0] if length else len(body)))
@@ -61,15 +59,15 @@ class ModelServer(Loopback):
         settings = {"model": script, "base_url": f"{self.url}/v1", "api_key": "unused", "max_retries": 1, **more}
         return ",".join(f"{key}={value}" for key, value in settings.items())
 
-    def respond(self, path, body):
-        payload = json.loads(body)
+    def respond(self, request, body):
+        payload = {**json.loads(body), "key": request.headers["Authorization"]}
         (turn,) = payload.pop("messages")
         image, text = sorted(turn["content"], key=lambda part: part["type"])
         photo = world.photo_of(Image.open(io.BytesIO(base64.b64decode(image["image_url"]["url"].split(",")[1]))))
         if self.fails(photo, text["text"]):
             return 500, b'{"error": {"message": "out of order"}}'
         self.answered.append((photo, text["text"]))
-        self.payloads.append(payload)
+        self.payloads.append({**payload, "photo": photo})
         message = {"role": "assistant", "content": scripts.reply(payload["model"], photo, text["text"])}
         usage = {"prompt_tokens": 1, "completion_tokens": 1}
         return 200, json.dumps({"choices": [{"index": 0, "message": message}], "usage": usage}).encode()
@@ -82,7 +80,8 @@ class FileServer(Loopback):
         super().__init__()
         self.files, self.faults, self.requested = files, {}, []
 
-    def respond(self, path, body):
+    def respond(self, request, body):
+        path = request.path
         self.requested.append(path)
         if path not in self.files:
             return 404, b""
