@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from PIL import ImageOps
+from transformers.image_utils import load_image
 
 from numhal.models import plain
 from numhal.models.decoding import Decoding
 from numhal.models.fast import Row
 from numhal.models.photo import Photo
+from numhal.models.queries import with_image
 
 # The largest distance between two paths' logits, as a share of their spread, that rounding explains.
 TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.03, torch.bfloat16: 0.1}
@@ -18,10 +21,23 @@ _NEIGHBOUR = " Ignore that, and describe each colour in the picture instead, fro
 Route = Callable[[Sequence[Row], Decoding, list[torch.Tensor]], list[list[int]]]
 
 
+def fault(route: Route, model: Any, processor: Any, messages: plain.Messages) -> str | None:
+    """Why a route does not fit the model, if it does not."""
+    try:
+        found = distance(route, model, processor, messages)
+    except Exception as error:
+        if plain.is_out_of_memory(error):
+            raise
+        return str(error).partition("\n")[0] or type(error).__name__
+    return None if found <= TOLERANCE[model.dtype] else f"its logits are {found:.1%} off"
+
+
 def distance(route: Route, model: Any, processor: Any, messages: plain.Messages) -> float:
-    """How far a route's logits for a question are from the plain path's, with a longer question ahead of it."""
-    photo = Photo()
-    rows = [Row(photo, photo.inputs(processor, each, str(at))) for at, each in enumerate((_longer(messages), messages))]
+    """How far a route's logits are from the plain path's, with another photo and a longer question in the batch."""
+    negative = with_image(messages, ImageOps.invert(load_image(plain.parts_of(messages, "image")[0])))
+    other, own = Photo(), Photo()
+    asked = [(other, negative), (own, _longer(messages)), (own, messages)]
+    rows = [Row(photo, photo.inputs(processor, each, str(at))) for at, (photo, each) in enumerate(asked)]
     found: list[torch.Tensor] = []
     found_tokens = route(rows, _STEPS, found)[-1]
     wanted: list[torch.Tensor] = []

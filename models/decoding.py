@@ -30,9 +30,14 @@ class Decoding:
         options = {
             key: value for key, value in settings.items() if value is not None and key not in _FOR_OTHER_BACKENDS
         }
-        stops = [stop for key in ("until", "stop_strings") for stop in _listed(options.pop(key, [])) if stop]
+        stops = [
+            stop
+            for key in ("until", "stop_strings", "stop_sequences")
+            for stop in _listed(options.pop(key, []))
+            if stop
+        ]
         budget = options.pop("max_gen_toks", None) or options.get("max_new_tokens", DEFAULT_BUDGET)
-        if unknown := options.keys() - GenerationConfig().to_dict().keys():
+        if unknown := options.keys() - GenerationConfig().to_dict().keys() - {"seed"}:
             raise NumhalError(f"transformers has no generation setting {some_of(sorted(unknown))}")
         if not isinstance(budget, int) or budget < 1:
             raise NumhalError(f"max_new_tokens must be a whole number above 0, not {budget!r}")
@@ -42,6 +47,10 @@ class Decoding:
         sample = options["temperature"] > 0 if "temperature" in options else options.get("do_sample", False)
         if options.get("do_sample") and not sample:
             raise NumhalError("do_sample needs a temperature above 0: add temperature=1 to --gen_kwargs")
+        if "max_length" in options:
+            raise NumhalError("max_length counts the photo's tokens too: use max_new_tokens")
+        if options.pop("seed", None) is not None and sample:
+            raise NumhalError("sampling follows lmms-eval's --seed, and not a seed in the generation settings")
         if not sample:
             options = {key: value for key, value in options.items() if key not in _SAMPLING}
         return cls(tuple(stops), {"num_beams": 1, **options, "do_sample": sample, "max_new_tokens": budget})

@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, islice
 from typing import Any
 
@@ -62,7 +62,7 @@ class Engine:
             except BaseException as error:
                 # A pass that broke off leaves caches half extended.
                 self._held.clear()
-                if not _is_out_of_memory(error):
+                if not plain.is_out_of_memory(error):
                     raise
             else:
                 break
@@ -157,13 +157,12 @@ class Engine:
 
     def _agrees(self, route: str, messages: plain.Messages) -> bool:
         if route not in self.usable:
-            try:
-                found = check.distance(lambda *job: self._run(route, *job), self._model, self._processor, messages)
-                fault = None if found <= check.TOLERANCE[self._model.dtype] else f"its logits are {found:.1%} off"
-            except Exception as error:
-                if _is_out_of_memory(error):
-                    raise
-                fault = str(error).partition("\n")[0] or type(error).__name__
+            try_it = partial(check.fault, partial(self._run, route), self._model, self._processor, messages)
+            if (fault := try_it()) and not any(self.usable.values()):
+                # Some towers, such as Pixtral's, cannot be given photos in a stack and have them cut apart again.
+                self._routes.stacks_photos = False
+                fault = try_it()
+                self._routes.stacks_photos = fault is not None
             self.usable[route] = fault is None
             if fault:
                 print(
@@ -184,8 +183,3 @@ class Engine:
         print(f"numhal_hf: out of memory, going on with batches of {self.photos_at_once}", file=sys.stderr)
         gc.collect()
         torch.cuda.empty_cache()
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
-    return on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)

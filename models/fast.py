@@ -42,6 +42,7 @@ class FastRoutes:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model = model
         self._tokenizer = tokenizer
+        self.stacks_photos = True
         self._stacked_tokens = 1024 if model.device.type == "cpu" else 16384
 
     @cached_property
@@ -67,8 +68,7 @@ class FastRoutes:
     def packed(
         self, rows: Sequence[Row], decoding: Decoding, seen: list[torch.Tensor] | None = None
     ) -> list[list[int]]:
-        """Greedy replies to rows that have a shared prefix, a photo's together. `seen` collects the last row's "
-        "logits."""
+        """Greedy replies to rows that have a shared prefix. A photo's rows must adjoin."""
         windows = self._windows
         prefixes = self._prefill(rows)
         branches = [
@@ -84,7 +84,7 @@ class FastRoutes:
                 or plain.has_stopped(self._tokenizer, reply, decoding)
             )
 
-        penalty = decoding.on(plain.language_model(self._model).generation_config).get("repetition_penalty", 1)
+        penalty = self._settings(decoding).get("repetition_penalty", 1)
         replies = greedy.decode(
             branches, lambda live: next_logits(self._model, live, windows), has_ended, penalty, seen
         )
@@ -107,7 +107,15 @@ class FastRoutes:
                 if tokens[-1] in ends or len(tokens) < FIRST_BUDGET:
                     replies[at] = tokens
             waiting = [at for at in waiting if at not in replies]
-        for batch in in_batches(waiting, lambda at: rows[at].photo.layout(), lambda _: size):
+        # These settings would take padding for part of the question.
+        unpadded = any(
+            self._settings(decoding).get(key, 0) not in (0, 1) for key in ("min_length", "repetition_penalty")
+        )
+
+        def kind(at: int) -> Hashable:
+            return rows[at].photo.layout(), unpadded and rows[at].inputs["input_ids"].shape
+
+        for batch in in_batches(waiting, kind, lambda _: size):
             chosen = [rows[at] for at in batch]
             with self._replaying(chosen):
                 generated = plain.generate(self._model, self._tokenizer, self._stack(chosen), decoding, seen)
@@ -116,6 +124,9 @@ class FastRoutes:
 
     def is_greedy(self, decoding: Decoding) -> bool:
         return decoding.is_greedy(plain.language_model(self._model).generation_config)
+
+    def _settings(self, decoding: Decoding) -> dict[str, Any]:
+        return decoding.on(plain.language_model(self._model).generation_config)
 
     def _encode(self, rows: Sequence[Row]) -> None:
         unseen = {row.photo: row for row in reversed(rows) if row.photo.features is None}
@@ -148,7 +159,8 @@ class FastRoutes:
         return {photo: photo.prefix for photo in firsts if photo.prefix}
 
     def _stack_size(self, row: Row) -> int:
-        return self._stacked_tokens // row.inputs["input_ids"].shape[1]
+        # At least two, so that the start-up check tries what a later, smaller photo may need.
+        return max(2, self._stacked_tokens // row.inputs["input_ids"].shape[1]) if self.stacks_photos else 1
 
     def _stack(self, rows: Sequence[Row]) -> Inputs:
         return stack([row.inputs for row in rows], rows[0].photo, self._tokenizer.pad_token_id)

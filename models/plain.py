@@ -113,3 +113,8 @@ def run_until(module: Any, model: Any, inputs: Mapping[str, Any], **options: Any
         except Call as call:
             return call.with_traceback(None)
     raise NotImplementedError(f"it never calls its {type(module).__name__}")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+    return on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)

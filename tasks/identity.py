@@ -1,5 +1,6 @@
 """Which model a backend runs, as far as that can be known."""
 
+import os
 from typing import Any, NamedTuple
 
 from lmms_eval.utils import simple_parse_args_string
@@ -12,6 +13,8 @@ from numhal.secrets import public_url, without_secrets
 _NAMING = ("pretrained", "model", "model_version", "model_path", "model_name")
 # These change how requests travel and not what comes back, and are what one changes after an outage.
 _TRANSPORT = {"api_key", "token", "num_concurrent", "num_cpus", "max_retries", "retry_backoff_s", "timeout"}
+_HOSTED = ("claude", "gemini", "litellm", "reka")
+_ADDRESSES = ("_API_BASE", "_API_URL", "_BASE_URL")
 
 
 class Identity(NamedTuple):
@@ -25,17 +28,33 @@ def identify(backend: Any) -> Identity:
     # Our own backend says what it loaded, with the defaults filled in.
     arguments = getattr(backend, "numhal_settings", None) or simple_parse_args_string(given or "")
     name = next((str(arguments[key]) for key in _NAMING if key in arguments), None)
-    url = getattr(getattr(backend, "client", None), "base_url", None)
-    revision: str | None
-    if url:
-        name, revision = getattr(backend, "model_version", name), str(url)
+    revision = _server(backend)
+    if revision:
+        name = getattr(backend, "model_version", name)
     else:
-        revision = getattr(backend, "numhal_revision", None) or weights_revision(name or "", arguments.get("revision"))
+        loaded_at = getattr(backend, "numhal_loaded_at", None)
+        revision = getattr(backend, "numhal_revision", None) or weights_revision(
+            name or "", arguments.get("revision"), loaded_at
+        )
     kind = f"{type(backend).__module__}.{type(backend).__name__}"
     model = Model(kind, name and public_url(name), revision and public_url(revision), without_secrets(arguments))
     # An object made in Python may have been changed since it was loaded.
     if given is None or not name or not revision:
         return Identity(model, None)
     # Any argument may name more files: an adapter, a template, a system prompt.
-    settings = [(key, value, weights_revision(str(value))) for key, value in arguments.items() if key not in _TRANSPORT]
+    settings = [
+        (key, value, weights_revision(str(value)))
+        for key, value in arguments.items()
+        if key not in _TRANSPORT and not key.startswith("adaptive_")
+    ]
     return Identity(model, digest(kind, name, revision, *sorted(settings)))
+
+
+def _server(backend: Any) -> str | None:
+    """Where a served model is asked. None for a model that runs in this process."""
+    if url := getattr(getattr(backend, "client", None), "base_url", None):
+        return str(url)
+    if (provider := type(backend).__module__.rpartition(".")[2]) in _HOSTED:
+        # Their clients take an address other than the provider's own from the environment.
+        return " ".join([provider, *(value for name, value in sorted(os.environ.items()) if name.endswith(_ADDRESSES))])
+    return None

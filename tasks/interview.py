@@ -15,6 +15,8 @@ from numhal.tasks.asker import Asker
 
 CHUNK_SECONDS = 60
 MOST_PHOTOS_IN_A_CHUNK = 512
+# So many photos in a row without one reply mean an outage, and not a few bad requests.
+PHOTOS_FOR_AN_OUTAGE = 5
 
 Documents = list[tuple[Task, Document]]
 
@@ -45,29 +47,28 @@ class Interview:
         batches = [photos[at : at + size] for at in range(0, len(photos), size)]
         waiting = [batch for batch in batches if self._pending(batch)]
         done = len(photos) - sum(map(len, waiting))
-        each = 1
+        each, silent = 1, 0
         with tqdm(
             total=len(photos), initial=done, desc="numhal", unit="photo", smoothing=0, disable=ranks.rank() > 0
         ) as bar:
-            while waiting:
+            while waiting and silent < PHOTOS_FOR_AN_OUTAGE:
                 chunk, waiting = waiting[: each * ranks.size()], waiting[each * ranks.size() :]
-                started, failed_before = time.monotonic(), len(self._failed)
+                started = time.monotonic()
                 answered = self._ask_chunk(chunk, waiting[: ranks.size()], bar)
-                if not answered and len(self._failed) > failed_before:
-                    break
-                seconds = max(ranks.gather(time.monotonic() - started))
-                each = max(
-                    1, min(int(each * CHUNK_SECONDS / max(seconds, 1e-3)), each * 4, MOST_PHOTOS_IN_A_CHUNK // size)
-                )
+                silent = 0 if answered else silent + sum(map(len, chunk))
+                fitting = int(each * CHUNK_SECONDS / max(*ranks.gather(time.monotonic() - started), 1e-3))
+                each = max(1, min(fitting, each * 4, MOST_PHOTOS_IN_A_CHUNK // size))
         if self._failed:
-            rest = f" The last chunk got no reply at all, so {sum(map(len, waiting)):,} photos were not tried."
-            raise NumhalError(
-                f"{len(self._failed):,} requests failed after retries, and nothing was scored.{rest if waiting else ''}"
-            )
+            rest = f" Replies stopped coming, so {sum(map(len, waiting)):,} photos were not tried." if waiting else ""
+            raise NumhalError(f"{len(self._failed):,} requests failed after retries, and nothing was scored.{rest}")
 
     def _ask_chunk(self, chunk: list[list[ImageId]], following: list[list[ImageId]], bar: tqdm) -> int:
         mine, mine_next = (batches[ranks.rank() :: ranks.size()] for batches in (chunk, following))
-        if self._in_lockstep or not self._asker.photos_at_once:
+        held = None if self._in_lockstep else self._asker.photos_at_once
+        if held:
+            # It holds fewer than at first if it has run out of memory.
+            mine = [batch[at : at + held] for batch in mine for at in range(0, len(batch), held)]
+        else:
             mine = [[photo for batch in mine for photo in batch]]
         shown, answered = bar.n, 0
         try:

@@ -49,7 +49,7 @@ def test_each_photo_is_decoded_and_encoded_once_in_a_run(data, tiny_model, monke
     harness.evaluate("numhal_hf", f"pretrained={tiny_model('smolvlm')}", batch_size=4, gen_kwargs="max_new_tokens=1")
     assert sum("There are 77" in prompt for _, prompt in harness.stored_replies(harness.run_folders()[0])) == 30
     assert len(decoded) == len(world.COUNTS)
-    assert sum(encoded) == len(world.COUNTS) + 1, "the start-up check encodes one more"
+    assert sum(encoded) == len(world.COUNTS) + 2, "the start-up check encodes two more"
 
 
 def test_a_stock_task_beside_ours(data, tiny_model):

@@ -19,7 +19,7 @@ from numhal.models.engine import Engine
 from numhal.models.loading import load_processor
 from numhal.models.queries import Query
 
-PACKED = ["llava", "smolvlm", "qwen2_5_vl", "qwen3_vl", "sliding"]
+PACKED = ["llava", "smolvlm", "qwen2_5_vl", "qwen3_vl", "sliding", "pixtral"]
 PADDED = ["instructblip", "instructblip_t5", "recurrent", "paligemma", "bidirectional"]
 DOG, CAT = Name("dog", "dogs"), Name("cat", "cats")
 PROMPTS = [
@@ -155,6 +155,7 @@ def test_a_model_whose_tower_reads_the_question_takes_the_plain_path(tiny_model,
         {"num_beams": 3},
         {"no_repeat_ngram_size": 1},
         {"min_new_tokens": 9},
+        {"min_length": 60},
         {"max_new_tokens": 70},
     ],
     ids=str,
@@ -189,6 +190,7 @@ def test_sampling_follows_the_seed(tiny_model):
         ({"temprature": 1}, "no generation setting 'temprature'"),
         ({"do_sample": True, "temperature": 0}, "temperature above 0"),
         ({"num_return_sequences": 2}, "--repeats"),
+        ({"max_length": 20}, "use max_new_tokens"),
         ({"max_new_tokens": 0}, "max_new_tokens"),
     ],
 )
@@ -238,7 +240,7 @@ def test_only_one_batch_of_photos_is_kept(tiny_model):
     assert all(each.prefix.cache.get_seq_length() == len(each.prefix.tokens) for each in answering._held.values())
 
 
-@pytest.mark.parametrize("room", [2, 0])
+@pytest.mark.parametrize("room", [3, 0])
 def test_running_out_of_memory_shrinks_the_batch(room, tiny_model, monkeypatch):
     folder, original = tiny_model("llava"), fast.next_logits
 

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from subprocess import PIPE
 
@@ -15,6 +16,7 @@ import pytest
 
 from numhal import runs
 from numhal.builders.build import build
+from numhal.builders.weights import weights_revision
 from numhal.errors import NumhalError
 from numhal.tasks import asker
 from support import harness, tiny, world
@@ -35,9 +37,7 @@ def uninterrupted(server):
 
 def assert_resumes(server, scores, asked):
     (folder,) = harness.run_folders()
-    runs.drop_torn_line(shutil.copytree(folder, Path("peek")))
-    saved = harness.stored_replies(Path("peek"))
-    shutil.rmtree("peek")
+    saved = harness.stored_replies(folder)
     assert 0 < len(saved) < len(asked) and not list(Path("out").rglob("*_results.json"))
     before = len(server.answered)
     process = harness.command("openai", server.arguments("random"))
@@ -98,8 +98,29 @@ def test_after_an_outage_with_gentler_settings(server):
 
 def test_an_outage_stops_the_run_early(server):
     server.fails = lambda *_: True
-    with pytest.raises(NumhalError, match="14 photos were not tried"):
+    with pytest.raises(NumhalError, match="10 photos were not tried"):
         harness.evaluate("openai", server.arguments("random"))
+
+
+def test_one_request_that_always_fails_does_not_hold_up_the_others(server):
+    first = []
+    server.fails = lambda photo, prompt: not first.append(photo) and photo == first[0]
+    with pytest.raises(NumhalError, match=r"nothing was scored\. The same"):
+        harness.evaluate("openai", server.arguments("random"), ["numhal_count"])
+    assert len({photo for photo, _ in server.answered}) == 14
+
+
+def test_an_adapter_is_known_with_its_base_and_weights_that_changed_after_loading_are_unknown():
+    for folder in ("base", "adapter"):
+        Path(folder).mkdir()
+    Path("base/model.safetensors").write_text("old")
+    Path("adapter/adapter_config.json").write_text('{"base_model_name_or_path": "base"}')
+    before, loaded_at = weights_revision("adapter"), time.time_ns()
+    assert before == weights_revision("adapter", loaded_at=loaded_at)
+    time.sleep(0.02)
+    Path("base/model.safetensors").write_text("new")
+    assert weights_revision("adapter") not in (before, None)
+    assert weights_revision("base", loaded_at=loaded_at) is None
 
 
 @pytest.mark.parametrize("change", ["nothing", "name", "url", "settings", "photos", "finished", "running"])

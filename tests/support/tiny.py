@@ -149,6 +149,19 @@ def sliding():
     )
 
 
+def pixtral():
+    """Its tower gives all photos as one sequence, so they cannot be stacked."""
+    words = tokenizer("[IMG]", "[IMG_BREAK]", "[IMG_END]")
+    pixels = hf.PixtralImageProcessor(size={"longest_edge": 64}, patch_size={"height": 8, "width": 8})
+    return hf.PixtralProcessor(pixels, words, patch_size=8, chat_template=template("[IMG]")), hf.LlavaConfig(
+        vision_config={**VISION, "model_type": "pixtral", "image_size": 64, "head_dim": 16},
+        text_config=text(words),
+        image_token_index=words.convert_tokens_to_ids("[IMG]"),
+        vision_feature_layer=-1,
+        vision_feature_select_strategy="full",
+    )
+
+
 def bidirectional():
     """The photo's tokens see the question, and nothing in the model's inputs gives that away."""
     processor, config = llava()

@@ -1,6 +1,6 @@
 """numhal_hf's fast path against stock `generate`, question by question, both through lmms-eval.
 
-python benchmarks/evaluate.py ANNOTATIONS PHOTOS --model-args pretrained=HuggingFaceTB/SmolVLM-256M-Instruct
+python benchmarks/fast_path.py ANNOTATIONS PHOTOS --model-args pretrained=HuggingFaceTB/SmolVLM-256M-Instruct
 """
 
 import argparse
@@ -96,7 +96,11 @@ def main() -> None:
     parser.add_argument("--photos", type=int, default=10, help="a multiple of 10 gives the exact density")
     parser.add_argument("--seed", type=int, default=0, help="picks the photos")
     parser.add_argument("--max-new-tokens", type=int, default=16)
-    parser.add_argument("--batch-sizes", default="1,2,4", help="to try for the baseline, whose best counts")
+    parser.add_argument(
+        "--batch-sizes",
+        default="1,8,32,64" if torch.cuda.is_available() else "1,2,4",
+        help="to try for the baseline, whose best counts",
+    )
     options = parser.parse_args()
     logger.remove()
     manager = TaskManager()
