@@ -1,16 +1,58 @@
 """Faster arithmetic for CPUs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
 import torch
+from transformers.activations import GELUTanh
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 # Scores of this size stay in the cache between the two products.
 _SCORES_AT_ONCE = 2**21
+# A second copy of larger weights would cost more memory than the time is worth.
+_MOST_WEIGHTS_TO_COPY = 10**9
+
+
+class LaidOutWeights:
+    """Copies of a model's linear weights in oneDNN's layout, which PyTorch would otherwise make anew on every call."""
+
+    def __init__(self, model: Any) -> None:
+        self._forwards: dict[Any, Callable[[torch.Tensor], torch.Tensor]] = {}
+        suits = model.device.type == "cpu" and model.dtype == torch.bfloat16 and has_bfloat16()
+        if not suits or not torch.backends.mkldnn.is_available() or model.num_parameters() > _MOST_WEIGHTS_TO_COPY:
+            return
+        # A module with a `forward` of its own is being offloaded or adapted.
+        linear = [each for each in model.modules() if type(each) is torch.nn.Linear and "forward" not in vars(each)]
+        self._forwards = {each: _linear(each) for each in linear if each.weight.dtype == torch.bfloat16}
+        for block in model.modules():
+            activation = getattr(block, "activation_fn", None)
+            if isinstance(activation, GELUTanh) and getattr(block, "fc1", None) in self._forwards:
+                self._forwards |= {block.fc1: _linear(block.fc1, "gelu", "tanh"), activation: lambda values: values}
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        for module, forward in self._forwards.items():
+            module.forward = forward
+        try:
+            yield
+        finally:
+            for module in self._forwards:
+                del module.forward
+
+
+def _linear(layer: Any, activation: str = "none", variant: str = "") -> Callable[[torch.Tensor], torch.Tensor]:
+    weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 1024)
+    return lambda values: torch.ops.mkldnn._linear_pointwise(values, weight, layer.bias, activation, [], variant)
+
+
+def has_bfloat16() -> bool:
+    """Half precision is many times slower on a CPU that has to emulate it."""
+    able = torch.cpu.get_capabilities()
+    return any(able.get(feature) for feature in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
 @contextmanager
@@ -19,12 +61,20 @@ def vision_attention() -> Iterator[None]:
     if torch.cpu.get_capabilities().get("amx_bf16"):
         yield
         return
-    with patch.dict(ALL_ATTENTION_FUNCTIONS._local_mapping, sdpa=_attend):
+    # One buffer for all scores: fresh memory of this size costs more in page faults than the softmax does.
+    buffer = torch.empty(_SCORES_AT_ONCE, dtype=torch.bfloat16)
+    with patch.dict(ALL_ATTENTION_FUNCTIONS._local_mapping, sdpa=partial(_attend, buffer)):
         yield
 
 
 def _attend(
-    module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, attention_mask: Any, **options: Any
+    buffer: torch.Tensor,
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: Any,
+    **options: Any,
 ) -> tuple[torch.Tensor, None]:
     causal = options.get("is_causal", getattr(module, "is_causal", True))
     biased = attention_mask is not None or options.get("position_bias") is not None or options.get("softcap")
@@ -39,6 +89,8 @@ def _attend(
     for head in range(0, len(query), step):
         some = slice(head, head + step)
         for row in range(0, length, rows):
-            scores = torch.bmm(query[some, row : row + rows], key[some].transpose(1, 2))
-            torch.bmm(scores.softmax(-1), value[some], out=output[some, row : row + rows])
+            part = query[some, row : row + rows]
+            scores = buffer[: part.shape[0] * part.shape[1] * length].view(*part.shape[:2], length)
+            torch.bmm(part, key[some].transpose(1, 2), out=scores)
+            torch.bmm(torch.softmax(scores, -1, out=scores), value[some], out=output[some, row : row + rows])
     return output.unflatten(0, (batch, heads)).transpose(1, 2).contiguous(), None

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from numhal.errors import NumhalError
-from numhal.models import check, plain
+from numhal.models import check, cpu, plain
 from numhal.models.decoding import Decoding
 from numhal.models.fast import FastRoutes, Row, in_batches
 from numhal.models.photo import Photo
@@ -151,9 +151,14 @@ class Engine:
         )
 
     def _run(self, route: str, rows: Sequence[Row], decoding: Decoding, seen: Any = None) -> list[list[int]]:
-        if route == "packed":
-            return self._routes.packed(rows, decoding, seen)
-        return self._routes.padded(rows, decoding, self._padded_rows, seen)
+        with self._laid_out.in_use():
+            if route == "packed":
+                return self._routes.packed(rows, decoding, seen)
+            return self._routes.padded(rows, decoding, self._padded_rows, seen)
+
+    @cached_property
+    def _laid_out(self) -> cpu.LaidOutWeights:
+        return cpu.LaidOutWeights(self._model)
 
     def _agrees(self, route: str, messages: plain.Messages) -> bool:
         if route not in self.usable:

@@ -8,6 +8,7 @@ import torch
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from numhal.errors import NumhalError, some_of
+from numhal.models import cpu
 
 DTYPES = ("auto", "bfloat16", "float16", "float32")
 
@@ -41,7 +42,8 @@ def load_model(pretrained: str, source: Mapping[str, Any], dtype: str, device: t
         raise NumhalError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
     try:
         if dtype == "auto" and device.type == "cpu":
-            dtype = _cpu_dtype(AutoConfig.from_pretrained(pretrained, **source).dtype)
+            stored = AutoConfig.from_pretrained(pretrained, **source).dtype
+            dtype = "bfloat16" if stored == torch.bfloat16 and cpu.has_bfloat16() else "float32"
         model, loading = AutoModelForImageTextToText.from_pretrained(
             pretrained, dtype=dtype, output_loading_info=True, **source, **options
         )
@@ -52,13 +54,6 @@ def load_model(pretrained: str, source: Mapping[str, Any], dtype: str, device: t
             f"{pretrained} does not fill these weights, which would be random: {some_of(sorted(missing))}"
         )
     return model.eval()
-
-
-def _cpu_dtype(stored: torch.dtype | None) -> str:
-    """Half precision is many times slower on a CPU that has to emulate it."""
-    able = torch.cpu.get_capabilities()
-    native = any(able.get(feature) for feature in ("avx512_bf16", "amx_bf16", "bf16"))
-    return "bfloat16" if native and stored == torch.bfloat16 else "float32"
 
 
 def _parsed(key: str, value: Any) -> Any:

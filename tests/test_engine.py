@@ -13,7 +13,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from numhal import binary, compare, count
 from numhal.errors import NumhalError
 from numhal.items import Name
-from numhal.models import engine, fast, greedy, photo, plain, vision
+from numhal.models import cpu, engine, fast, greedy, photo, plain, vision
 from numhal.models.decoding import Decoding
 from numhal.models.engine import Engine
 from numhal.models.loading import load_processor
@@ -273,3 +273,23 @@ def test_photos_are_prepared_ahead_in_another_thread(tiny_model, monkeypatch):
     answering._worker.submit(int).result()
     assert answering.answer(queries(ASKED[:11])) == stock(folder, ASKED[:11])
     assert len(threads) == 10 and threading.main_thread() not in threads
+
+
+@pytest.mark.skipif(not cpu.has_bfloat16(), reason="this CPU has no bfloat16")
+@pytest.mark.parametrize("family", ["smolvlm", "qwen3_vl"])
+def test_the_cpus_own_kernels_agree_in_half_precision_and_leave_the_model_as_it_was(family, tiny_model):
+    folder = tiny_model(family)
+    model = AutoModelForImageTextToText.from_pretrained(folder, dtype="bfloat16")
+    answering = Engine(model, loaded(folder)[1], True, None)
+    answering.answer(queries(ASKED))
+    assert answering.usable == {"packed": True} and answering._laid_out._forwards
+    assert not any("forward" in vars(module) for module in model.modules())
+
+
+@pytest.mark.parametrize("length", [10, 100, 300])
+def test_attention_in_pieces_is_attention(length, monkeypatch):
+    monkeypatch.setattr(cpu, "_SCORES_AT_ONCE", 2**15)
+    query, key, value = torch.randn(3, 2, 5, length, 16, generator=torch.Generator().manual_seed(0)).bfloat16()
+    found, _ = cpu._attend(torch.empty(2**15, dtype=torch.bfloat16), None, query, key, value, None, is_causal=False)
+    wanted = torch.nn.functional.scaled_dot_product_attention(query.float(), key.float(), value.float())
+    assert torch.allclose(found.float(), wanted.transpose(1, 2), atol=0.04)
