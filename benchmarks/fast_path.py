@@ -111,8 +111,9 @@ def main() -> None:
         for name, photos, seed in (("timed", options.photos, options.seed), ("warm-up", 1, -1)):
             Path("thin.json").write_text(json.dumps(thin_out(options.annotations, photos, seed)))
             build("thin.json", images=options.images, out=name)
-        fast = timed(options, manager, True, "auto")
         plain = {size: timed(options, manager, False, size) for size in options.batch_sizes.split(",")}
+        # Last, since it tunes the process's memory allocator and the baseline is to be stock.
+        fast = timed(options, manager, True, "auto")
     first = next(iter(plain.values()))
     print(f"{options.model_args}; {options.tasks}; {options.photos} photos; {options.max_new_tokens} new tokens")
     print("path              prompts/photo  s/photo  replies equal to the first baseline's")

@@ -35,6 +35,8 @@ class Engine:
         self._routes = FastRoutes(model, processor.tokenizer)
         self.usable: dict[str, bool] = {} if fast else {"packed": False, "padded": False}
         on_cpu = model.device.type == "cpu"
+        if fast and on_cpu:
+            cpu.keep_freed_memory()
         self.photos_at_once = batch_size or (16 if on_cpu else 32)
         self._questions_a_photo = MOST_QUESTIONS_A_PHOTO
         self._padded_rows = batch_size or (8 if on_cpu else 32)
