@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+DEMO := numhal-runs/demo
 UNPACKED := build/unpacked
 
 .PHONY: demo test lint types
 
 demo: .venv/installed
-	NUMHAL_DATA=scenes "$(BIN)/lmms-eval" --model numhal_hf --tasks numhal --limit 12 --verbosity ERROR \
-		--model_args pretrained=HuggingFaceTB/SmolVLM-256M-Instruct,do_image_splitting=False
+	rm -rf $(DEMO)
+	NUMHAL_DATA=scenes "$(BIN)/lmms-eval" --model numhal_hf --tasks numhal --limit 30 --verbosity ERROR \
+		--model_args pretrained=HuggingFaceTB/SmolVLM-256M-Instruct,do_image_splitting=False --output_path $(DEMO)
+	"$(BIN)/numhal" report $(DEMO) --out $(DEMO)/report.html
 
 test: lint types
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 $(PYTEST_ARGS)

@@ -1,8 +1,5 @@
 """Reading and checking a COCO-format annotation file."""
 
-import gzip
-import json
-import zlib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from numhal.errors import NumhalError, some_of
+from numhal.files import read_text
 
 LARGEST_FILE = 2 * 2**30
 
@@ -71,9 +69,10 @@ class CocoObject(Protocol):
 
 def read_annotations(source: Path | CocoObject) -> CocoFile:
     label = source if isinstance(source, Path) else "the COCO object"
+    text = read_text(source, LARGEST_FILE) if isinstance(source, Path) else ""
     try:
         if isinstance(source, Path):
-            coco = msgspec.json.decode(_text(source), type=CocoFile, strict=False)
+            coco = msgspec.json.decode(text, type=CocoFile, strict=False)
         else:
             coco = msgspec.convert(source.dataset, type=CocoFile, strict=False)
         _check_ids(coco)
@@ -81,28 +80,9 @@ def read_annotations(source: Path | CocoObject) -> CocoFile:
         raise NumhalError(f"{label} is not a COCO annotation file of object instances: {error}") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise NumhalError(f"{label} is not whole, valid JSON: {error}") from None
-    except UnicodeDecodeError as error:
-        raise NumhalError(
-            f"{label} is not JSON text in UTF-8, nor named .gz ({error.reason} at byte {error.start})"
-        ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise NumhalError(f"{label} is a truncated or damaged gzip file: {error}") from None
-    except OSError as error:
-        raise NumhalError(f"cannot read {label}: {error.strerror}") from None
     except NumhalError as error:
         raise NumhalError(f"{label}: {error}") from None
     return coco
-
-
-def _text(path: Path) -> str:
-    too_large = NumhalError(f"it holds more than the limit of {LARGEST_FILE / 2**30:g} GiB")
-    if path.stat().st_size > LARGEST_FILE:
-        raise too_large
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        content = file.read(LARGEST_FILE + 1)
-    if len(content) > LARGEST_FILE:
-        raise too_large
-    return content.decode(json.detect_encoding(content))
 
 
 def _check_ids(coco: CocoFile) -> None:

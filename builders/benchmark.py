@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,7 +23,7 @@ from numhal.errors import NumhalError
 from numhal.hashing import digest
 
 COCO = "COCO val2014"
-_HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>.+))?")
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@.+)?")
 
 
 class Benchmark:
@@ -31,6 +32,7 @@ class Benchmark:
     def __init__(self, folder: Path, name: str) -> None:
         self.folder = folder
         self.name = name
+        self._rows: dict[str, list[dict[str, Any]]] = {}
         self.record = read_record(folder)
         with self._reading(IMAGES):
             self.photos = PhotoStore(folder)
@@ -43,6 +45,12 @@ class Benchmark:
             self._require_whole(config, len(table))
         photos = [self.photos.fingerprint(image_id) for image_id in table["image_id"].to_pylist()]
         return table.append_column("photo", pa.array(photos, pa.string()))
+
+    def rows(self, config: str) -> list[dict[str, Any]]:
+        """The same as dictionaries, read once."""
+        if config not in self._rows:
+            self._rows[config] = self.documents(config).to_pylist()
+        return self._rows[config]
 
     def _require_whole(self, config: str, rows: int) -> None:
         if rows != self.record.rows[config]:
@@ -59,7 +67,7 @@ class Benchmark:
 def open_benchmark(data: str | os.PathLike[str] | None = None) -> Benchmark:
     """Open a built folder, a Hub dataset or `scenes`; by default what NUMHAL_DATA names, or else COCO val2014."""
     named = os.environ.get("NUMHAL_DATA") if data is None else os.fspath(data)
-    if named is None:
+    if named is None or named == COCO:
         return Benchmark(_coco(), COCO)
     if named == "scenes":
         if Path(named, RECORD).exists():
@@ -74,12 +82,26 @@ def open_benchmark(data: str | os.PathLike[str] | None = None) -> Benchmark:
         raise NumhalError(f"NUMHAL_DATA is the file {named}: name the folder that `numhal build` makes of it")
     wrong = f"NUMHAL_DATA is {named!r}, which is not a built folder, a Hub dataset or 'scenes'"
     # runs/old with runs/ at hand is a mistyped folder, and must not become somebody's dataset on the Hub.
-    if not (hub := _HUB_ID.fullmatch(named)) or folder.parent.is_dir():
+    if not _HUB_ID.fullmatch(named) or ("@" not in named and folder.parent.is_dir()):
         raise NumhalError(wrong)
     try:
-        return Benchmark(_from_hub(hub["repo"], hub["revision"]), named)
-    except OSError as error:
-        raise NumhalError(f"{wrong} (the Hub client says: {str(error).strip().splitlines()[0]})") from None
+        return open_hub_dataset(named)
+    except NumhalError as error:
+        raise NumhalError(f"{wrong} ({error})") from None
+
+
+def open_hub_dataset(name: str) -> Benchmark:
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    repo, _, revision = name.partition("@")
+    try:
+        # Fails at once on a dataset that is not ours, before its gigabytes are fetched.
+        hf_hub_download(repo, RECORD, repo_type="dataset", revision=revision or None)
+        snapshot = Path(snapshot_download(repo, repo_type="dataset", revision=revision or None))
+    except (OSError, ValueError) as error:
+        raise NumhalError(f"cannot get {name} from the Hub: {str(error).strip().splitlines()[0]}") from None
+    # The folder is named after the commit, which pins the questions for those who score the run later.
+    return Benchmark(snapshot, f"{repo}@{snapshot.name}")
 
 
 def _coco() -> Path:
@@ -95,11 +117,3 @@ def _build_scenes(out: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         drawn = Path(scratch, "scenes")
         build(scenes.draw_scenes(drawn), images=drawn / scenes.PHOTOS, out=out)
-
-
-def _from_hub(repo: str, revision: str | None) -> Path:
-    from huggingface_hub import hf_hub_download, snapshot_download
-
-    # Fails at once on a dataset that is not ours, before its gigabytes are fetched.
-    hf_hub_download(repo, RECORD, repo_type="dataset", revision=revision)
-    return Path(snapshot_download(repo, repo_type="dataset", revision=revision))

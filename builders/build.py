@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -19,7 +19,7 @@ from numhal.builders.layout import IMAGES, RECORD, BuildRecord, shard
 from numhal.count import POOLED_FROM
 from numhal.errors import NumhalError
 from numhal.files import require_unused, staged
-from numhal.items import sample
+from numhal.items import ImageId, sample
 
 StrPath = str | PathLike[str]
 
@@ -44,11 +44,13 @@ def build(
     images: StrPath | None = None,
     k: int = 50,
     seed: int = 0,
+    photo_ids: Collection[ImageId] | None = None,
 ) -> BuildRecord:
     """Write the questions of a COCO-format file, or of a pycocotools `COCO`, as a `datasets` folder at `out`.
 
     Without `annotations` that is COCO val2014. With `images`, the folder holds the photos too. At most `k` items are
-    kept for each category and count. Raises `NumhalError` on bad input, and then writes nothing.
+    kept for each category and count, from the photos in `photo_ids` if that is given.
+    Raises `NumhalError` on bad input, and then writes nothing.
     """
     if k < 1:
         raise NumhalError(f"k must be at least 1, not {k}")
@@ -59,7 +61,8 @@ def build(
     coco = read_annotations(source)
     try:
         inventory = take_inventory(coco)
-        items = sample(inventory.items, k, seed)
+        chosen = set(inventory.images if photo_ids is None else photo_ids)
+        items = sample((item for item in inventory.items if item.image_id in chosen), k, seed)
         if not items:
             raise NumhalError("it has no annotation that can be counted (crowd rows cannot)")
         photos = image_table.describe_photos(coco, {item.image_id: inventory.images[item.image_id] for item in items})

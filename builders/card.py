@@ -14,8 +14,8 @@ _COCO_CREDIT = (
 )
 
 
-def _inert(text: object) -> str:
-    """Text from an annotation file, as text in Markdown."""
+def inert_markdown(text: object) -> str:
+    """Somebody else's text, so that it stays text in Markdown."""
     return re.sub(r"([\\`*_\[\]|!])", r"\\\1", html.escape(" ".join(str(text).split()), quote=False))
 
 
@@ -27,11 +27,13 @@ def card(record: BuildRecord, info: Any, licenses: Iterable[str | None], from_co
     sizes = "".join(f"| `{config}` | {rows:,} |\n" for config, rows in record.rows.items())
     about = info if isinstance(info, dict) else {}
     credit = "".join(
-        f"- {field.capitalize()}: {_inert(about[field])}\n"
+        f"- {field.capitalize()}: {inert_markdown(about[field])}\n"
         for field in ("description", "contributor", "url")
         if about.get(field)
     )
-    photos = "".join(f"| {_inert(name or 'Not stated')} | {n:,} |\n" for name, n in Counter(licenses).most_common())
+    photos = "".join(
+        f"| {inert_markdown(name or 'Not stated')} | {n:,} |\n" for name, n in Counter(licenses).most_common()
+    )
     return f"""---
 pretty_name: numhal
 license: other
@@ -46,7 +48,7 @@ configs:
 
 Counting questions for vision-language models, after Zhang, Zhang and Wan, "Evaluating and Mitigating Number
 Hallucinations in Large Vision-Language Models: A Consistency Perspective" (arXiv:2403.01373). This is not the authors'
-own sample. It was built from {_inert(record.source)} with k = {record.k} and seed {record.seed}.
+own sample. It was built from {inert_markdown(record.source)} with k = {record.k} and seed {record.seed}.
 
 | Config | Rows |
 |---|---|

@@ -28,6 +28,11 @@ def location() -> str | Path:
     return folder
 
 
+def is_at_hand() -> bool:
+    """Whether the user has said where COCO is, or its annotations have been downloaded before."""
+    return bool(os.environ.get("NUMHAL_COCO")) or (cache_root() / "coco" / VAL2014).exists()
+
+
 def annotation_file() -> Path:
     root = location()
     if isinstance(root, Path):

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
@@ -16,8 +16,9 @@ from tqdm import tqdm
 from numhal.builders import coco_source
 from numhal.builders.cache import alone_at
 from numhal.builders.layout import IMAGES
-from numhal.builders.pictures import decode
+from numhal.builders.pictures import decode, plain_suffix
 from numhal.errors import NumhalError, some_of
+from numhal.files import staged
 from numhal.items import ImageId
 
 PARALLEL_FETCHES = 16
@@ -44,10 +45,29 @@ class PhotoStore:
     def fingerprint(self, image_id: ImageId) -> str:
         return self._rows[image_id]["fingerprint"]
 
+    def described(self, image_id: ImageId) -> Mapping[str, Any]:
+        """The photo's row in the config `images`, without its bytes."""
+        return self._rows[image_id]
+
+    def __iter__(self) -> Iterator[ImageId]:
+        return iter(self._rows)
+
+    def export(self, image_id: ImageId, folder: Path) -> Path:
+        """A file in which any program sees the picture that our backends are given."""
+        content, row = self.content(image_id), self._rows[image_id]
+        suffix = plain_suffix(content)
+        if suffix == ".jpg" and not row.get("sha256"):
+            return coco_source.photo_file(self._coco_path(image_id)).resolve()
+        path = folder.resolve() / f"{hashlib.sha256(content).hexdigest()[:16]}{suffix or '.png'}"
+        if not path.exists():
+            with staged(path) as stage:
+                stage.write_bytes(content) if suffix else self.picture(image_id).save(stage, "PNG")
+        return path
+
     def make_available(self, image_ids: Iterable[ImageId]) -> dict[ImageId, str]:
         """Fetch what is missing and refuse what is unusable, before any model time is spent. Gives their SHA-256s."""
         ids = list(dict.fromkeys(image_ids))
-        if absent := _absent(self._coco_path(each) for each in ids if "sha256" not in self._rows[each]):
+        if absent := _absent(self._coco_path(each) for each in ids if not self._rows[each].get("sha256")):
             if isinstance(root := coco_source.location(), Path):
                 raise NumhalError(f"{len(absent):,} photos are missing from NUMHAL_COCO, {root}: {some_of(absent)}")
             with alone_at(coco_source.photo_file(absent[0]).parent):
@@ -56,7 +76,7 @@ class PhotoStore:
 
     def content(self, image_id: ImageId) -> bytes:
         row = self._rows[image_id]
-        if "sha256" not in row:
+        if not row.get("sha256"):
             return coco_source.photo_file(self._coco_path(image_id)).read_bytes()
         file, group, at = row["place"]
         with self._lock:
@@ -64,16 +84,16 @@ class PhotoStore:
 
     def picture(self, image_id: ImageId) -> Image.Image:
         row = self._rows[image_id]
-        name = row["file_name"] if "sha256" in row else coco_source.photo_file(self._coco_path(image_id))
+        name = row["file_name"] if row.get("sha256") else coco_source.photo_file(self._coco_path(image_id))
         return decode(self.content(image_id), name)
 
     def _checksum(self, image_id: ImageId) -> str:
         row = self._rows[image_id]
         found = hashlib.sha256(self.content(image_id)).hexdigest()
-        if found != row.get("sha256", found):
+        if found != (row.get("sha256") or found):
             raise NumhalError(f"the photo {row['file_name']} in {self._folder} is damaged: it has a bad checksum")
         # Stored and fetched photos were decoded when they came in.
-        if "sha256" not in row and isinstance(coco_source.location(), Path):
+        if not row.get("sha256") and isinstance(coco_source.location(), Path):
             self.picture(image_id)
         return found
 

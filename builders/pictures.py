@@ -7,6 +7,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from numhal.errors import NumhalError
 
 MOST_PIXELS = 150_000_000
+ORIENTATION = 0x0112
 
 
 def as_seen(image: Image.Image) -> Image.Image:
@@ -32,3 +33,10 @@ def decode(content: bytes, name: object) -> Image.Image:
         raise NumhalError(f"the photo {name} cannot be decoded: it is not an image in a known format") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise NumhalError(f"the photo {name} cannot be decoded: {error}") from None
+
+
+def plain_suffix(content: bytes) -> str | None:
+    """The file ending of a JPEG or PNG that is upright and RGB as it stands, and None for any other photo."""
+    image = Image.open(io.BytesIO(content))
+    plain = image.mode == "RGB" and not image.has_transparency_data and image.getexif().get(ORIENTATION, 1) == 1
+    return {"JPEG": ".jpg", "PNG": ".png"}.get(image.format or "") if plain else None

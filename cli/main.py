@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from numhal import __version__
+from numhal.cli import results
 from numhal.errors import NumhalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -51,6 +52,24 @@ def scenes(out: Out, count: Annotated[int, typer.Option(help="How many scenes.")
     from numhal.builders.scenes import PHOTOS, draw_scenes
 
     print(f"Wrote {draw_scenes(out, count, seed)} and {count:,} photos in {out / PHOTOS}")
+
+
+@app.command()
+def push(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A built folder.")],
+    repo_id: Annotated[str, typer.Argument(help="The Hub dataset, as owner/name.")],
+    public: Annotated[bool, typer.Option("--public", help="Let anybody see it.")] = False,
+    coco_photos: Annotated[
+        bool, typer.Option("--coco-photos", help="Upload COCO's photos, in place of links.")
+    ] = False,
+) -> None:
+    """Upload a built folder to the Hugging Face Hub, as a private dataset."""
+    from numhal.builders.hub import push
+
+    print(f"Pushed {push(folder, repo_id, public=public, coco_photos=coco_photos)}")
+
+
+app.add_typer(results.app)
 
 
 def main() -> None:

@@ -40,9 +40,9 @@ def prompts(document: Document, replies: Replies) -> list[str]:
 def statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
     name = count.name_in(document)
     own = count.own_count(name, replies)
-    said = {
-        setting: read_yes_no(replies[prompt], prompt, name) for setting, prompt in _questions(document, own).items()
-    }
+    # Setting II lacks a reply where it was asked about what an earlier reader took for the count.
+    asked = {setting: prompt for setting, prompt in _questions(document, own).items() if prompt in replies}
+    said = {setting: read_yes_no(replies[prompt], prompt, name) for setting, prompt in asked.items()}
     asked_own = "own" in said
     miscounted = asked_own and own != document["count"]
     right = {"truth": "yes", "own": "no" if miscounted else "yes", "near": document["answer_near"]}

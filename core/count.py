@@ -4,13 +4,14 @@ Zhang, Zhang and Wan, "Evaluating and Mitigating Number Hallucinations in Large 
 A Consistency Perspective", arXiv:2403.01373.
 """
 
-import math
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from numhal.items import Name
 from numhal.readers.number import read_count
-from numhal.task import Document, Replies, Statistic, Task, ratio
+from numhal.task import Array, Document, Replies, Statistic, Task, ratio
 
 POOLED_FROM = 10
 
@@ -48,14 +49,18 @@ def statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
     }
 
 
-def f1(classes: Sequence[Statistic], average: str) -> float:
-    """The F-score over the classes that occur in the gold, from (gold, reply) pairs."""
-    from sklearn.metrics import f1_score  # Takes a second, which building should not pay.
+def f1(classes: Sequence[Statistic], occurrences: Array, weighted: bool) -> Array:
+    """The mean F-score of the classes that occur in the gold, from (gold, reply) pairs."""
+    from sklearn.metrics import precision_recall_fscore_support  # Takes a second, which building should not pay.
 
-    if not classes:
-        return math.nan
-    gold, counted = zip(*classes, strict=True)
-    return float(f1_score(gold, counted, labels=sorted(set(gold)), average=average, zero_division=0))
+    # Each sample gets classes of its own, so that one call serves a thousand of them.
+    samples, each = len(occurrences), POOLED_FROM + 1
+    gold, counted = ((np.arange(samples)[:, None] * each + side).ravel() for side in np.array(classes).T)
+    _, _, scores, support = precision_recall_fscore_support(
+        gold, counted, labels=np.arange(samples * each), sample_weight=occurrences.ravel(), zero_division=0
+    )
+    weights = support if weighted else support > 0
+    return np.average(scores.reshape(samples, each), axis=1, weights=weights.reshape(samples, each))
 
 
 TASK = Task(
@@ -66,8 +71,8 @@ TASK = Task(
     prompts=prompts,
     statistics=statistics,
     metrics={
-        "macro_f1": partial(f1, average="macro"),
-        "weighted_f1": partial(f1, average="weighted"),
+        "macro_f1": partial(f1, weighted=False),
+        "weighted_f1": partial(f1, weighted=True),
         **dict.fromkeys(("mae", "accuracy", "bias", "unreadable"), ratio),
     },
 )

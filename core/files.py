@@ -1,8 +1,11 @@
 """Writing that leaves either the whole result or nothing, and reading what was written."""
 
+import gzip
+import json
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,6 +46,26 @@ def staged(target: Path) -> Iterator[Path]:
         if stage.is_dir():
             shutil.rmtree(stage)
         stage.unlink(missing_ok=True)
+
+
+def read_text(path: Path, largest: int) -> str:
+    """A user's text file, in UTF-8 or UTF-16 and gzipped if it is named so, of at most `largest` bytes."""
+    try:
+        content, size = b"", path.stat().st_size
+        if size <= largest:
+            with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+                content = file.read(largest + 1)
+        if max(size, len(content)) > largest:
+            raise NumhalError(f"{path} holds more than the limit of {largest / 2**30:g} GiB")
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        raise NumhalError(
+            f"{path} is not text in UTF-8, nor named .gz ({error.reason} at byte {error.start})"
+        ) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise NumhalError(f"{path} is a truncated or damaged gzip file: {error}") from None
+    except OSError as error:
+        raise NumhalError(f"cannot read {path}: {error.strerror}") from None
 
 
 def write_whole(target: Path, content: bytes) -> None:

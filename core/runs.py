@@ -79,8 +79,11 @@ def append_replies(folder: Path, replies: Mapping[Question, str]) -> None:
 
 
 def read_replies(folder: Path) -> list[Reply]:
+    content = (folder / REPLIES).read_bytes()
+    if not read_manifest(folder).finished:
+        content = content[: content.rfind(b"\n") + 1]
     try:
-        return msgspec.json.Decoder(Reply).decode_lines((folder / REPLIES).read_bytes())
+        return msgspec.json.Decoder(Reply).decode_lines(content)
     except msgspec.DecodeError as error:
         raise NumhalError(f"{folder / REPLIES} is damaged: {error}") from None
 

@@ -1,5 +1,6 @@
 """The tasks together: what is still to ask, and the signature of what was scored."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from numhal.items import ImageId
 from numhal.task import Document, Replies, Task
 
 TASKS = {task.name: task for task in (count.TASK, binary.TASK, compare.TASK)}
+_FAILURE = re.compile(r"\s*\[(?:LMMS_EVAL_[A-Z_]+|GENERATION_FAILED|ERROR)\b")
 
 
 class Question(NamedTuple):
@@ -34,6 +36,11 @@ def pending(documents: Iterable[tuple[Task, Document]], replies: Mapping[ImageId
     return [question for questions in by_photo.values() for question in questions]
 
 
+def is_failure(text: str) -> bool:
+    """Whether a text is what lmms-eval's backends give in place of a reply when a request fails."""
+    return bool(_FAILURE.match(text))
+
+
 def document_fingerprint(task: Task, document: Document) -> str:
     return digest(document["photo"], *(document[column] for column in task.signed_columns))
 
@@ -42,3 +49,12 @@ def signature(task: Task, fingerprints: Iterable[str], whole: int) -> str:
     """The task's version, a fingerprint of the scored documents in any order, and their number out of the whole."""
     scored = sorted(fingerprints)
     return f"v{task.version}:{digest(task.name, *scored, length=12)}:{len(scored)}/{whole}"
+
+
+def signature_of(task: Task, documents: Iterable[Document], whole: int) -> str:
+    return signature(task, (document_fingerprint(task, document) for document in documents), whole)
+
+
+def same_questions(one: str, other: str) -> bool:
+    """Whether two signatures are of the same documents, even if under different versions of the task."""
+    return one.partition(":")[2] == other.partition(":")[2]

@@ -1,9 +1,13 @@
 """What a kind of question consists of."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 # A row of the task's config, plus `photo`: its photo's fingerprint.
 Document = Mapping[str, Any]
@@ -11,11 +15,19 @@ Document = Mapping[str, Any]
 Replies = Mapping[str, str]
 # What one document adds to one metric: for most, a numerator and a denominator.
 Statistic = tuple[int, int]
+Array = NDArray[np.float64]
+# Given the distinct statistics, and how often each occurs in each of some samples, the score of each sample.
+Metric = Callable[[Sequence[Statistic], Array], Array]
 
 
-def ratio(statistics: Sequence[Statistic]) -> float:
-    denominator = sum(of for _, of in statistics)
-    return sum(part for part, _ in statistics) / denominator if denominator else math.nan
+def ratio(statistics: Sequence[Statistic], occurrences: Array) -> Array:
+    part, whole = (occurrences @ np.array(statistics, dtype=float)).T
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def score(metric: Metric, statistics: Iterable[Statistic]) -> float:
+    counted = dict(sorted(Counter(statistics).items()))
+    return float(metric(list(counted), np.array([list(counted.values())], dtype=float))[0]) if counted else math.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,4 +42,4 @@ class Task:
     prompts: Callable[[Document, Replies], list[str]]
     # A document's statistic for each metric, once all its prompts have replies.
     statistics: Callable[[Document, Replies], dict[str, Statistic]]
-    metrics: Mapping[str, Callable[[Sequence[Statistic]], float]]
+    metrics: Mapping[str, Metric]

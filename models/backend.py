@@ -1,4 +1,4 @@
-"""`--model numhal_hf`: any transformers image-text-to-text model, as an lmms-eval backend."""
+"""Our lmms-eval backends: `numhal_hf` for any transformers image-text-to-text model, and the reference models."""
 
 import os
 from functools import partial
@@ -8,10 +8,12 @@ import torch
 from lmms_eval.api.instance import Instance
 from lmms_eval.api.model import lmms
 from lmms_eval.protocol import ChatMessages
+from msgspec.structs import asdict
 from tqdm import tqdm
 
-from numhal.builders.weights import weights_revision
+from numhal import __version__
 from numhal.errors import NumhalError, fatal_under_lmms_eval
+from numhal.models import reference
 from numhal.models.decoding import Decoding
 from numhal.models.engine import Engine
 from numhal.models.loading import load_model, load_processor
@@ -19,9 +21,19 @@ from numhal.models.plain import Messages
 from numhal.models.queries import Query
 
 
-class NumhalHF(lmms):
+class _Generating(lmms):
     is_simple = False
 
+    @fatal_under_lmms_eval()
+    def loglikelihood(self, requests: list[Instance]) -> NoReturn:
+        raise NumhalError("numhal's backends generate replies, and this task asks for log-likelihoods")
+
+    @fatal_under_lmms_eval()
+    def generate_until_multi_round(self, requests: list[Instance]) -> NoReturn:
+        raise NumhalError("numhal's backends generate one reply to a request, and this task asks for several rounds")
+
+
+class NumhalHF(_Generating):
     @fatal_under_lmms_eval()
     def __init__(
         self,
@@ -51,9 +63,9 @@ class NumhalHF(lmms):
         placement = {"device_map": device_map or self.device, "attn_implementation": attn_implementation}
         model = load_model(pretrained, source, dtype, self.device, **placement)
         self.engine = Engine(model, processor, fast, size)
-        self.numhal_revision = weights_revision(pretrained, source["revision"])
         self.numhal_settings = {
             "pretrained": pretrained,
+            "revision": source["revision"],
             "dtype": str(model.dtype).removeprefix("torch."),
             "fast": fast,
             "attn_implementation": model.config._attn_implementation,
@@ -73,14 +85,6 @@ class NumhalHF(lmms):
         with tqdm(total=len(requests), desc="Model Responding", disable=self.rank > 0) as bar:
             return self.engine.answer(self._queries(requests), bar.update)
 
-    @fatal_under_lmms_eval()
-    def loglikelihood(self, requests: list[Instance]) -> NoReturn:
-        raise NumhalError("numhal_hf generates replies, and this task asks for log-likelihoods")
-
-    @fatal_under_lmms_eval()
-    def generate_until_multi_round(self, requests: list[Instance]) -> NoReturn:
-        raise NumhalError("numhal_hf generates one reply to a request, and this task asks for several rounds")
-
     def clean(self) -> None:
         """lmms-eval frees the model here, to make room for a judge."""
         del self.engine
@@ -91,6 +95,36 @@ class NumhalHF(lmms):
             Query(partial(_messages, to_messages, self.task_dict[task][split], row), Decoding.from_harness(settings))
             for _, to_messages, settings, row, task, split in (request.args for request in requests)
         ]
+
+
+class _Reference(_Generating):
+    looks_at_photos = False
+    device = torch.device("cpu")
+
+    def __init__(self, model: reference.Random | reference.Constant) -> None:
+        super().__init__()
+        self._model = model
+        self.numhal_revision = __version__
+        self.numhal_settings = {"model": model.name, **asdict(model)}
+
+    @fatal_under_lmms_eval()
+    def generate_until(self, requests: list[Instance]) -> list[str]:
+        rows = (self.task_dict[task][split][row] for *_, row, task, split in (request.args for request in requests))
+        return [
+            self._model.reply(row.get("photo"), request.args[0]) for row, request in zip(rows, requests, strict=True)
+        ]
+
+
+class NumhalRandom(_Reference):
+    @fatal_under_lmms_eval()
+    def __init__(self, batch_size: Any = None, max_batch_size: Any = None, device: Any = None, **options: Any) -> None:
+        super().__init__(reference.configured(reference.Random, options))
+
+
+class NumhalConstant(_Reference):
+    @fatal_under_lmms_eval()
+    def __init__(self, batch_size: Any = None, max_batch_size: Any = None, device: Any = None, **options: Any) -> None:
+        super().__init__(reference.configured(reference.Constant, options))
 
 
 def _messages(to_messages: Any, documents: Any, row: int) -> Messages:

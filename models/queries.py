@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import xxhash
 from PIL import Image
 
+from numhal.builders.pictures import ORIENTATION
 from numhal.models.decoding import Decoding
 from numhal.models.plain import Messages, parts_of
 
@@ -45,5 +46,5 @@ def _fingerprint(image: Image.Image | str) -> str:
     if isinstance(image, str):
         return image
     # All that decides the picture which a processor makes of it.
-    looks = image.mode, image.size, image.getpalette(), image.info.get("transparency"), image.getexif().get(0x0112)
+    looks = image.mode, image.size, image.getpalette(), image.info.get("transparency"), image.getexif().get(ORIENTATION)
     return xxhash.xxh3_128_hexdigest(image.tobytes()) + xxhash.xxh3_64_hexdigest(repr(looks).encode())

@@ -1,9 +1,8 @@
 """Putting questions to any lmms-eval backend, and telling its replies from its failures."""
 
 import copy
-import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from types import SimpleNamespace
@@ -15,18 +14,16 @@ from loguru import logger
 from PIL import Image
 from tqdm import tqdm
 
-from numhal.builders.photo_store import PhotoStore
 from numhal.errors import NumhalError
 from numhal.hashing import digest
 from numhal.items import ImageId
-from numhal.suite import Question
+from numhal.suite import Question, is_failure
 
 # On top of the retries that API backends make themselves.
 RETRY_PAUSES_SECONDS = (1.0, 4.0)
 
 _PROBES = 8
 _SCRATCH_TASK = "numhal_prompts"
-_FAILURE = re.compile(r"\[(?:LMMS_EVAL_[A-Z_]+|GENERATION_FAILED|ERROR)\b")
 _BLOCKED = "[SAFETY_BLOCKED"
 
 
@@ -34,7 +31,7 @@ class Asker:
     def __init__(
         self,
         model: Any,
-        photos: PhotoStore,
+        picture: Callable[[ImageId], Image.Image],
         generation: Mapping[str, Any],
         cache: Any,
         cache_keys: Mapping[ImageId, str],
@@ -44,7 +41,7 @@ class Asker:
         self._cache = cache
         self._cache_keys = cache_keys
         # Enough for both waves of the photos that a backend holds, and for those that it prepares meanwhile.
-        self._picture = lru_cache(maxsize=2 * (self.photos_at_once or 8))(photos.picture)
+        self._picture = lru_cache(maxsize=2 * (self.photos_at_once or 8))(picture)
 
     @property
     def photos_at_once(self) -> int | None:
@@ -118,7 +115,7 @@ def _reply(output: Any, errors_were_logged: bool) -> str | None:
     if isinstance(text, list):
         text = text[0]
     # Dozens of backends log an exception and give an empty text. Without one, the model itself said nothing.
-    if _FAILURE.match(text) or (errors_were_logged and not text.strip()):
+    if is_failure(text) or (errors_were_logged and not text.strip()):
         return None
     # A provider's refusal will not change on a retry, and its notice is not the model's text.
     return "" if text.startswith(_BLOCKED) else text.encode(errors="replace").decode()

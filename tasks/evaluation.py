@@ -19,6 +19,7 @@ from numhal.secrets import without_secrets
 from numhal.task import Document, Task
 from numhal.tasks import ranks
 from numhal.tasks.asker import Asker
+from numhal.tasks.blind import blank_picture, is_blind
 from numhal.tasks.identity import identify
 from numhal.tasks.interview import Documents, Interview
 from numhal.tasks.run_folder import RunFolder
@@ -36,8 +37,7 @@ class Part(NamedTuple):
     whole: int
 
     def selection(self) -> runs.Selection:
-        fingerprints = (suite.document_fingerprint(self.task, document) for document in self.documents)
-        signature = suite.signature(self.task, fingerprints, self.whole)
+        signature = suite.signature_of(self.task, self.documents, self.whole)
         return runs.Selection(signature, self.start, self.start + len(self.documents))
 
 
@@ -58,10 +58,13 @@ class Evaluation:
         self._parts = parts
         self._generation = generation
         self._command_line = command_line
-        self._cache = cache
+        self._in_lockstep = ranks.share_one_model(model)
+        # Cache hits would leave such ranks with unequal numbers of calls.
+        self._cache = None if self._in_lockstep else cache
         self._settings = {
             "generation": generation,
             "repeat": repeat,
+            "blind": is_blind(),
             "seed": getattr(command_line, "seed", None),
             # These set how API backends compress photos.
             "environment": {name: value for name, value in sorted(os.environ.items()) if name.startswith("LMMS_IMAGE")},
@@ -71,15 +74,19 @@ class Evaluation:
 
     def run(self) -> None:
         documents = self._by_photo()
-        checksums = self._benchmark.photos.make_available(documents)
+        photos, blind = self._benchmark.photos, self._settings["blind"]
+        looks = not blind and getattr(self._model, "looks_at_photos", True)
+        checksums = photos.make_available(documents) if looks else dict.fromkeys(documents, "")
         try:
             if ranks.rank() == 0:
                 self._open_folder(checksums)
             self.replies = ranks.gather(self.replies)[0]
             context = digest(self._identity.key, self._settings)
-            cache_keys = {photo: context + checksum for photo, checksum in checksums.items()}
-            asker = Asker(self._model, self._benchmark.photos, self._generation, self._cache, cache_keys)
-            Interview(asker, documents, self.replies, self._save, ranks.share_one_model(self._model)).conduct()
+            cache_keys = {photo: digest(context, photo, checksum) for photo, checksum in checksums.items()}
+            asker = Asker(
+                self._model, blank_picture if blind else photos.picture, self._generation, self._cache, cache_keys
+            )
+            Interview(asker, documents, self.replies, self._save, self._in_lockstep).conduct()
         except BaseException as error:
             if self._folder is not None:
                 self._folder.release()

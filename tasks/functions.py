@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from numhal import binary, compare, count, suite
-from numhal.task import Document, Statistic, Task, ratio
+from numhal.task import Document, Metric, Task, ratio, score
+from numhal.tasks.blind import is_blind
 
 Value = dict[str, Any]
 
@@ -28,13 +29,14 @@ def _processor(task: Task) -> Callable[[Document, Sequence[str]], dict[str, Valu
     return process_results
 
 
-def _aggregator(score: Callable[[Sequence[Statistic]], float]) -> Callable[[Sequence[Value]], float]:
-    return lambda values: score([value["statistic"] for value in values])
+def _aggregator(metric: Metric) -> Callable[[Sequence[Value]], float]:
+    return lambda values: score(metric, (value["statistic"] for value in values))
 
 
 def signature(values: Sequence[Value]) -> str:
     documents = [value["document"] for value in values if value["document"]]
-    return suite.signature(suite.TASKS[values[0]["task"]], documents, values[0]["of"])
+    found = suite.signature(suite.TASKS[values[0]["task"]], documents, values[0]["of"])
+    return f"{found} (blind)" if is_blind() else found
 
 
 process_count = _processor(count.TASK)

@@ -1,5 +1,6 @@
 """The entry point that lmms-eval loads on every run. It has none for tasks, so this one for models adds ours."""
 
+import time
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from lmms_eval.models.registry_v2 import ModelManifest
 YAML_FOLDER = Path(__file__).parent / "yaml"
 
 
-def register() -> ModelManifest:
+def register() -> list[ModelManifest]:
     from lmms_eval.tasks import TaskManager
 
     stock = TaskManager.initialize_tasks
@@ -21,7 +22,8 @@ def register() -> ModelManifest:
 
     TaskManager.initialize_tasks = initialize_tasks
     _remember_arguments()
-    return ModelManifest("numhal_hf", chat_class_path="numhal.models.backend.NumhalHF")
+    backends = {"numhal_hf": "NumhalHF", "numhal_random": "NumhalRandom", "numhal_constant": "NumhalConstant"}
+    return [ModelManifest(name, chat_class_path=f"numhal.models.backend.{each}") for name, each in backends.items()]
 
 
 def _remember_arguments() -> None:
@@ -32,8 +34,9 @@ def _remember_arguments() -> None:
 
     @wraps(stock)
     def create_from_arg_string(backend: Any, arg_string: str, additional_config: Any = None) -> Any:
+        started = time.time_ns()
         model = stock(backend, arg_string, additional_config)
-        model.numhal_arguments = arg_string
+        model.numhal_arguments, model.numhal_loaded_at = arg_string, started
         return model
 
     lmms.create_from_arg_string = classmethod(create_from_arg_string)

@@ -39,6 +39,7 @@ class RunFolder:
 
     def _create(self, parent: Path) -> None:
         model = re.sub(r"[^\w.-]+", "-", Path(self.manifest.model.name or "model").name).strip(".-")[:60]
+        model += "-blind" if self.manifest.settings["blind"] else ""
         started = re.sub(r"\D", "", self.manifest.started)
         self.path = parent / f"{model}_{started[:8]}-{started[8:14]}_{uuid.uuid4().hex[:6]}"
         with staged(self.path) as folder:

@@ -208,7 +208,7 @@ BAD_FILES = {
     "truncated": (GOOD[:500], "not whole, valid JSON"),
     "empty": (b"", "not whole, valid JSON"),
     "csv": (b"image,label\n1,dog\n", "not whole, valid JSON"),
-    "photo": (world.encoded(world.picture(1)), "not JSON text"),
+    "photo": (world.encoded(world.picture(1)), "not text in UTF-8"),
     "deep": (b'{"info":' + b"[" * 200_000, "not whole, valid JSON"),
     "detections": (b'[{"image_id": 1, "score": 0.9}]', "not a COCO annotation file"),
     "captions": (b'{"images": [], "annotations": [{"image_id": 1, "caption": "a"}]}', "missing required field"),

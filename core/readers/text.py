@@ -84,7 +84,11 @@ def _without_echo(text: str, prompt: str) -> str:
     # Tokenizers change case and spacing, and some models repeat only the question or only the instruction.
     question, mark, instruction = prompt.partition("? ")
     for echo in filter(None, (question + mark.strip(), instruction)):
-        if len(text) >= len(echo) - 1:
+        if _letters(echo) in _letters(text):
             pattern = r"\s?".join(map(re.escape, re.findall(r"\w+|\S", echo.removesuffix("."))))
             text = re.sub(rf"(?:(?:user|human|question): ?)?{pattern}\.?", "\n", text, flags=re.IGNORECASE)
     return text
+
+
+def _letters(text: str) -> str:
+    return "".join(text.lower().split()).removesuffix(".")

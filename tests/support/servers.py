@@ -38,10 +38,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(length[0] if length else len(body)))
         # Stops the OpenAI client's own slow retries, so that failures reach the backend.
         self.send_header("x-should-retry", "false")
+        for name, value in getattr(self, "extra_headers", {}).items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
-    do_POST = do_GET
+    do_HEAD = do_POST = do_PUT = do_GET
 
     def log_message(self, *_):
         pass

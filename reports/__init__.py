@@ -1,0 +1,1 @@
+"""Stored replies in; scores, intervals, pages and the leaderboard out."""

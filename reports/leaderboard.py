@@ -1,0 +1,171 @@
+"""The leaderboard: every submission scored again from its replies, one board for each set of questions."""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from numhal import count, suite
+from numhal.builders.benchmark import Benchmark, open_benchmark
+from numhal.builders.build import StrPath
+from numhal.errors import NumhalError, some_of
+from numhal.files import read_versioned, write_whole
+from numhal.reports import submission as submissions
+from numhal.reports.pages import render
+from numhal.reports.recipes import Recipe, rebuilt, recipe_of
+from numhal.reports.scoring import Estimate, TaskScores, scores_of
+from numhal.reports.submission import Submission
+
+FORMAT = 1
+SCORES = "scores.json"
+PAGES = {"README.md": "leaderboard.md", "index.html": "leaderboard.html"}
+_UNREMARKABLE = {
+    "pretrained",
+    "model",
+    "model_version",
+    "revision",
+    "fast",
+    "attn_implementation",
+    "api_key",
+    "base_url",
+}
+_PROTOCOL = {"max_new_tokens": 1024, "temperature": 0, "do_sample": False, "until": []}
+
+
+class _Scored(Struct):
+    # Of the submission's files and the tasks' versions.
+    fingerprint: str
+    signatures: dict[str, str]
+    # By task and metric: the score and its interval.
+    metrics: dict[str, dict[str, tuple[float | None, float | None, float | None]]]
+
+
+class _Scores(Struct, kw_only=True):
+    """The last scoring, which stands in on a machine that lacks a board's data."""
+
+    format: int = FORMAT
+    submissions: dict[str, _Scored]
+
+
+class Outcome(NamedTuple):
+    # Titles of boards.
+    scored: list[str]
+    without_data: list[str]
+
+
+def leaderboard(
+    results: StrPath = "results", *, data: Iterable[StrPath] = (), fetch: bool = False, check: bool = False
+) -> Outcome:
+    """Score the submissions under `results` and write the tables there, or with `check` only see that they are current.
+
+    A board's questions come from `data`, or are rebuilt. With `fetch` that may download, and no board may go unscored.
+    """
+    results = Path(results)
+    boards = _boards(results)
+    given = {recipe_of(each): each for each in map(open_benchmark, data)}
+    if unused := [each.name for recipe, each in given.items() if recipe not in boards]:
+        raise NumhalError(f"no submission answers the questions of {some_of(unused)}")
+    last = read_versioned(results / SCORES, _Scores, FORMAT).submissions if (results / SCORES).exists() else {}
+    scored: dict[str, _Scored] = {}
+    outcome = Outcome([], [])
+    for recipe, entries in boards.items():
+        with nullcontext(given[recipe]) if recipe in given else rebuilt(recipe, fetch) as benchmark:
+            if benchmark is None and fetch:
+                raise NumhalError(
+                    f"nobody else can rebuild the questions of {results / recipe.key}: push them to the Hub"
+                )
+            (outcome.scored if benchmark else outcome.without_data).append(recipe.title)
+            for name, entry in entries.items():
+                scored[name] = _score(results / name, entry, benchmark, last.get(name))
+    shown = [_board(recipe, entries, scored) for recipe, entries in boards.items()]
+    files = {name: render(template, boards=shown) for name, template in PAGES.items()}
+    files[SCORES] = msgspec.json.encode(_Scores(submissions=scored)) + b"\n"
+    for name, content in files.items():
+        if not check:
+            write_whole(results / name, content)
+        elif not (results / name).is_file() or (results / name).read_bytes().replace(b"\r\n", b"\n") != content:
+            raise NumhalError(f"{results / name} is stale: run `numhal leaderboard`")
+    return outcome
+
+
+def _boards(results: Path) -> dict[Recipe, dict[str, Submission]]:
+    if not results.is_dir():
+        raise NumhalError(f"{results} is not a folder of submissions")
+    boards: dict[Recipe, dict[str, Submission]] = defaultdict(dict)
+    for folder in sorted(results.glob("[!.]*/[!.]*")):
+        if not folder.is_dir():
+            raise NumhalError(f"{folder} is not a submission's folder, as `numhal submit` writes it")
+        entry = submissions.read_submission(folder)
+        if folder.parent.name != entry.questions.key:
+            raise NumhalError(f"{folder} belongs in {results / entry.questions.key}")
+        boards[entry.questions][f"{folder.parent.name}/{folder.name}"] = entry
+    return boards
+
+
+def _score(folder: Path, entry: Submission, benchmark: Benchmark | None, last: _Scored | None) -> _Scored:
+    versions = [suite.TASKS[name].version for name in sorted(entry.signatures)]
+    content = msgspec.json.encode([entry, versions, submissions.stored_replies(folder)])
+    fingerprint = hashlib.sha256(content).hexdigest()[:16]
+    if benchmark is None:
+        if last is None or last.fingerprint != fingerprint:
+            raise NumhalError(
+                f"{folder} has not been scored as it stands, and its questions are not here: give --data or --fetch"
+            )
+        return last
+    tasks = scores_of(submissions.rescore(folder, entry, benchmark)).tasks
+    metrics: dict[str, Any] = {
+        name: {
+            metric: tuple(None if math.isnan(value) else round(value, 6) for value in msgspec.structs.astuple(each))
+            for metric, each in task.metrics.items()
+        }
+        for name, task in tasks.items()
+    }
+    return _Scored(fingerprint, {name: task.signature for name, task in tasks.items()}, metrics)
+
+
+def _board(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, _Scored]) -> dict[str, Any]:
+    rows = []
+    for name, entry in entries.items():
+        tasks = {
+            task: TaskScores(
+                scored[name].signatures[task],
+                False,
+                {
+                    metric: Estimate(*(math.nan if value is None else value for value in each))
+                    for metric, each in metrics.items()
+                },
+                [],
+                0,
+            )
+            for task, metrics in scored[name].metrics.items()
+        }
+        rank = tasks[count.TASK.name].metrics["macro_f1"].value if count.TASK.name in tasks else -1
+        label = entry.model + (" (blind)" if entry.blind else "")
+        rows.append(
+            (
+                -rank,
+                name,
+                {"label": label, "entry": entry, "settings": _settings(entry), "folder": name, "tasks": tasks},
+            )
+        )
+    signatures = {task: each for name in entries for task, each in scored[name].signatures.items()}
+    return {
+        "title": recipe.title,
+        "kind": recipe.kind,
+        "signatures": signatures,
+        "rows": [row for *_, row in sorted(rows)],
+    }
+
+
+def _settings(entry: Submission) -> str:
+    """What sets a run apart from the defaults."""
+    settings = {**entry.arguments, **entry.generation}.items()
+    return ", ".join(
+        f"{key}={value}" for key, value in settings if key not in _UNREMARKABLE and value != _PROTOCOL.get(key)
+    )

@@ -1,0 +1,69 @@
+"""The report: one self-contained page about one or more runs."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from numhal import count
+from numhal.builders.build import StrPath
+from numhal.errors import NumhalError
+from numhal.files import write_whole
+from numhal.reports import breakdowns, gallery
+from numhal.reports.answers import Run, find_runs, load_run
+from numhal.reports.pages import COUNTING, render
+from numhal.reports.scoring import scores_of
+from numhal.suite import TASKS
+
+
+def write_report(*paths: StrPath, out: StrPath, data: StrPath | None = None) -> None:
+    """Write a page that needs no network. Each path is a run folder, a folder above some, or a file of replies."""
+    if Path(out).suffix.lower() not in (".html", ".htm"):
+        raise NumhalError(f"the report is a web page, so its name must end in .html: {out}")
+    found = dict.fromkeys(each.resolve() for path in paths for each in find_runs(path))
+    runs = [load_run(each, data=data) for each in found]
+    rows = [
+        {"at": at, "label": label, **_row(run)} for at, (run, label) in enumerate(zip(runs, _labels(runs), strict=True))
+    ]
+    counted = [row for row in rows if row["errors"]]
+    error: Counter[str] = Counter()
+    for row in counted:
+        error.update({category: group.mae for category, group in row["errors"]["category"].items()})
+    page = render(
+        "report.html",
+        rows=rows,
+        different=[name for name in TASKS if len({run.tasks[name].signature for run in runs if name in run.tasks}) > 1],
+        counted=counted,
+        counting=COUNTING,
+        pooled=count.POOLED_FROM,
+        true_counts=[(n, f"{n}+" if n == count.POOLED_FROM else n) for n in range(1, count.POOLED_FROM + 1)],
+        sizes=list(enumerate(breakdowns.SIZES)),
+        categories=[(category, category) for category, _ in error.most_common()],
+        cards=gallery.cards(runs),
+    )
+    write_whole(Path(out), page)
+
+
+def _labels(runs: list[Run]) -> list[str]:
+    labels = [run.label for run in runs]
+    return [
+        label if labels.count(label) == 1 else f"{label} #{labels[:at].count(label) + 1}"
+        for at, label in enumerate(labels)
+    ]
+
+
+def _row(run: Run) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "tasks": scores_of(run).tasks,
+        # A page is made to be passed on, so it names no local path.
+        "data": Path(run.benchmark.name).name if Path(run.benchmark.name).is_absolute() else run.benchmark.name,
+        "errors": None,
+    }
+    if (counted := run.tasks.get(count.TASK.name)) and counted.documents:
+        row["errors"] = {
+            "confusion": breakdowns.confusion(counted),
+            "count": breakdowns.grouped(counted, lambda document: min(document["answer"], count.POOLED_FROM)),
+            "category": breakdowns.grouped(counted, lambda document: document["category"]),
+            "size": breakdowns.grouped(counted, breakdowns.size_class),
+            "without_small": breakdowns.without_small_objects(counted),
+        }
+    return row

@@ -1,0 +1,144 @@
+"""Scores with 95% intervals from a bootstrap over photos, and paired differences between runs."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from msgspec import Struct
+from scipy.sparse import csr_array
+
+from numhal.builders.build import StrPath
+from numhal.errors import NumhalError
+from numhal.reports.answers import Answered, Run, load_run
+from numhal.task import Array, Document, Metric, Statistic
+from numhal.task import score as exact_score
+
+FORMAT = 1
+RESAMPLES = 1000
+_AT_ONCE = 20
+
+
+class Estimate(Struct):
+    """NaN, which is null in JSON, where the denominator is empty."""
+
+    value: float
+    low: float
+    high: float
+
+
+class TaskScores(Struct):
+    signature: str
+    partial: bool
+    metrics: dict[str, Estimate]
+    missing_ids: list[str]
+    stale_setting_two: int
+
+
+class Scores(Struct, kw_only=True):
+    format: int = FORMAT
+    model: str
+    blind: bool
+    tasks: dict[str, TaskScores]
+
+
+class Comparison(Struct, kw_only=True):
+    format: int = FORMAT
+    a: Scores
+    b: Scores
+    # B minus A, by task and metric.
+    differences: dict[str, dict[str, Estimate]]
+
+
+class Bootstrap:
+    """Each metric on the documents, and on resamples of their photos. Equal photos give equal resamples."""
+
+    def __init__(
+        self,
+        metrics: Mapping[str, Metric],
+        documents: Sequence[Document],
+        statistics: Sequence[Mapping[str, Statistic]],
+    ) -> None:
+        self.values = {
+            name: exact_score(metric, (each[name] for each in statistics)) for name, metric in metrics.items()
+        }
+        self.resampled: dict[str, Array] = {name: np.array([math.nan]) for name in metrics}
+        photos = {photo: at for at, photo in enumerate(sorted({document["photo"] for document in documents}))}
+        # One photo says nothing of how photos vary.
+        if len(photos) < 2:
+            return
+        owners = np.array([photos[document["photo"]] for document in documents])
+        cells: dict[str, dict[Statistic, int]] = {name: {} for name in metrics}
+        tallies = {}
+        for name, distinct in cells.items():
+            rows = [distinct.setdefault(each[name], len(distinct)) for each in statistics]
+            tallies[name] = csr_array(
+                (np.ones(len(rows), np.float32), (rows, owners)), shape=(len(distinct), len(photos))
+            )
+        occurrences: dict[str, list[Array]] = {name: [] for name in metrics}
+        # The legacy generator's stream is frozen, so intervals do not move with NumPy's version.
+        generator = np.random.RandomState(0)
+        for _ in range(RESAMPLES // _AT_ONCE):
+            drawn = generator.randint(len(photos), size=(_AT_ONCE, len(photos)), dtype=np.int32)
+            times = np.stack(
+                [np.bincount(each, minlength=len(photos)) for each in drawn], axis=1, dtype=np.float32, casting="unsafe"
+            )
+            for name, tally in tallies.items():
+                occurrences[name].append((tally @ times).T)
+        for name, metric in metrics.items():
+            self.resampled[name] = metric(list(cells[name]), np.concatenate(occurrences[name], dtype=float))
+
+    def estimates(self) -> dict[str, Estimate]:
+        return {name: _estimate(value, self.resampled[name]) for name, value in self.values.items()}
+
+
+def _estimate(value: float, resampled: Array) -> Estimate:
+    defined = resampled[~np.isnan(resampled)]
+    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (math.nan, math.nan)
+    return Estimate(value, float(low), float(high))
+
+
+def _bootstrap(answered: Answered) -> Bootstrap:
+    return Bootstrap(answered.task.metrics, answered.documents, answered.statistics)
+
+
+def scores_of(run: Run, bootstraps: Mapping[str, Bootstrap] | None = None) -> Scores:
+    tasks = {
+        name: TaskScores(
+            each.signature,
+            each.partial,
+            ((bootstraps or {}).get(name) or _bootstrap(each)).estimates(),
+            [question.id for question in each.missing],
+            each.stale,
+        )
+        for name, each in run.tasks.items()
+    }
+    return Scores(model=run.label, blind=run.blind, tasks=tasks)
+
+
+def score(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Scores:
+    """Score stored replies, with no model: a run folder, or files of `id` and `reply`."""
+    return scores_of(load_run(*paths, data=data, tasks=tasks))
+
+
+def compare(a: StrPath, b: StrPath, *, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Comparison:
+    """The differences of B from A on the tasks that both have, with both resampled on the same photos."""
+    tasks = list(tasks or ())
+    both = load_run(a, data=data, tasks=tasks), load_run(b, data=data, tasks=tasks)
+    shared = [name for name in both[0].tasks if all(name in run.tasks and run.tasks[name].documents for run in both)]
+    if not shared:
+        raise NumhalError(f"{a} and {b} have no task in common")
+    for name in shared:
+        one, other = (run.tasks[name].signature for run in both)
+        if one != other:
+            raise NumhalError(f"{a} and {b} answer different questions of {name}: {one} and {other}")
+    first, second = ({name: _bootstrap(run.tasks[name]) for name in shared} for run in both)
+    differences = {
+        name: {
+            metric: _estimate(
+                value - first[name].values[metric], second[name].resampled[metric] - first[name].resampled[metric]
+            )
+            for metric, value in second[name].values.items()
+        }
+        for name in shared
+    }
+    return Comparison(a=scores_of(both[0], first), b=scores_of(both[1], second), differences=differences)
