@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -68,7 +68,7 @@ def open_benchmark(data: str | os.PathLike[str] | None = None) -> Benchmark:
     """Open a built folder, a Hub dataset or `scenes`; by default what NUMHAL_DATA names, or else COCO val2014."""
     named = os.environ.get("NUMHAL_DATA") if data is None else os.fspath(data)
     if named is None or named == COCO:
-        return Benchmark(_coco(), COCO)
+        return Benchmark(built_coco(), COCO)
     if named == "scenes":
         if Path(named, RECORD).exists():
             raise NumhalError(
@@ -104,13 +104,18 @@ def open_hub_dataset(name: str) -> Benchmark:
     return Benchmark(snapshot, f"{repo}@{snapshot.name}")
 
 
-def _coco() -> Path:
+def built_coco(k: int = 50, seed: int = 0, photo_ids: Sequence[int] | None = None) -> Path:
+    """The cache's build of COCO val2014, or of some of its photos."""
     source = coco_source.annotation_file()
+
+    def make(out: Path) -> None:
+        record = build(source, out=out, k=k, seed=seed, photo_ids=photo_ids)
+        if photo_ids is None:
+            print(summary(record), file=sys.stderr)
+
     status = source.stat()
-    key = digest(source.resolve(), status.st_size, status.st_mtime_ns)
-    return cached(
-        f"built/{__version__}/val2014-{key}", lambda out: print(summary(build(source, out=out)), file=sys.stderr)
-    )
+    key = digest(source.resolve(), status.st_size, status.st_mtime_ns, k, seed, photo_ids)
+    return cached(f"built/{__version__}/val2014-{key}", make)
 
 
 def _build_scenes(out: Path) -> None:

@@ -74,7 +74,7 @@ def build(
         source=source.name if isinstance(source, Path) else "a COCO object",
         k=k,
         seed=seed,
-        annotated_photos=len(coco.images),
+        annotated_photos=len(chosen),
         pairs=len(inventory.items) + inventory.crowded + inventory.not_exhaustive,
         crowded=inventory.crowded,
         not_exhaustive=inventory.not_exhaustive,

@@ -15,6 +15,7 @@ OFFICIAL = "https://s3.amazonaws.com/images.cocodataset.org/"
 ARCHIVE = "annotations/annotations_trainval2014.zip"
 ARCHIVE_SHA256 = "031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009"
 VAL2014 = "annotations/instances_val2014.json"
+VAL2014_PHOTOS = 40_504
 
 
 def location() -> str | Path:

@@ -1,6 +1,7 @@
 """Uploading a built folder to the Hugging Face Hub."""
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from huggingface_hub.errors import HFValidationError
 
 from numhal.builders.benchmark import Benchmark
 from numhal.builders.build import StrPath
-from numhal.builders.layout import IMAGES, RECORD
+from numhal.builders.layout import IMAGES, RECORD, read_record
 from numhal.errors import NumhalError
 
 
@@ -25,6 +26,7 @@ def push(folder: StrPath, repo_id: str, *, public: bool = False, coco_photos: bo
     ours = ["README.md", RECORD, *(f"{config}/*.parquet" for config in benchmark.record.rows)]
     with tempfile.TemporaryDirectory() as scratch:
         source = benchmark.folder if coco_photos else _without_coco_photos(benchmark, Path(scratch, "built"))
+        print(f"numhal: uploading {read_record(source).stored_photos:,} photos with the questions", file=sys.stderr)
         hub = HfApi()
         try:
             url = hub.create_repo(repo_id, repo_type="dataset", private=not public, exist_ok=True)

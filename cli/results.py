@@ -99,7 +99,7 @@ def submit(
     tasks: Tasks = None,
 ) -> None:
     """Write a whole run as a submission to the leaderboard."""
-    from numhal.reports.submission import submit
+    from numhal.reports.submit import submit
 
     folder = submit(
         *paths,

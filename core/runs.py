@@ -17,6 +17,8 @@ from numhal.suite import Question
 FORMAT = 1
 MANIFEST = "manifest.json"
 REPLIES = "replies.jsonl"
+# The arguments by which backends name their model.
+NAMING = ("pretrained", "model", "model_version", "model_path", "model_name")
 
 
 class Model(Struct):

@@ -10,7 +10,7 @@ _SECRET_WORD = (
     r"(?:api_?)?keys?|token|access_tokens|secrets?|pass(?:w(?:or)?d)?|pwd|auth(?:orization)?|credentials?|headers?"
     r"|cookies?|bearer"
 )
-_SECRET_NAME = re.compile(rf"(?:^|[_-])(?:{_SECRET_WORD})(?:$|[_-])|(?:key|token|secret)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(rf"(?:^|[_-])(?:{_SECRET_WORD})(?:$|[_\d-])|(?:key|token|secret)$", re.IGNORECASE)
 _SECRET_VALUE = re.compile(rf"(?:{_SECRET_WORD})['\"]? ?[:=]|\bbearer |\b(?:sk-|hf_|AIza)[\w-]{{16}}", re.IGNORECASE)
 _URL = re.compile(r"(\w{2,12}://)(?:[^/\s]*@)?([^?#\s]*)\S*")
 

@@ -138,7 +138,8 @@ class Engine:
 
     def _next_turn(self, waiting: list[int], queries: Sequence[Query], outlines: Sequence[Outline]) -> list[int]:
         _, alike = next(groupby(waiting, key=lambda at: queries[at].decoding))
-        turn, characters = [], 0
+        turn: list[int] = []
+        characters = 0
         for at in islice(alike, self._questions_a_photo):
             characters += sum(map(len, plain.parts_of(outlines[at].messages, "text")))
             if turn and characters > MOST_CHARACTERS_A_PHOTO:

@@ -4,7 +4,6 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,21 +19,12 @@ from numhal.reports import submission as submissions
 from numhal.reports.pages import render
 from numhal.reports.recipes import Recipe, rebuilt, recipe_of
 from numhal.reports.scoring import Estimate, TaskScores, scores_of
-from numhal.reports.submission import Submission
+from numhal.reports.submission import LEFT_OUT, Submission
 
 FORMAT = 1
 SCORES = "scores.json"
 PAGES = {"README.md": "leaderboard.md", "index.html": "leaderboard.html"}
-_UNREMARKABLE = {
-    "pretrained",
-    "model",
-    "model_version",
-    "revision",
-    "fast",
-    "attn_implementation",
-    "api_key",
-    "base_url",
-}
+_UNREMARKABLE = {"revision", "fast", "attn_implementation"}
 _PROTOCOL = {"max_new_tokens": 1024, "temperature": 0, "do_sample": False, "until": []}
 
 
@@ -75,17 +65,15 @@ def leaderboard(
     scored: dict[str, _Scored] = {}
     outcome = Outcome([], [])
     for recipe, entries in boards.items():
-        with nullcontext(given[recipe]) if recipe in given else rebuilt(recipe, fetch) as benchmark:
-            if benchmark is None and fetch:
-                raise NumhalError(
-                    f"nobody else can rebuild the questions of {results / recipe.key}: push them to the Hub"
-                )
-            (outcome.scored if benchmark else outcome.without_data).append(recipe.title)
-            for name, entry in entries.items():
-                scored[name] = _score(results / name, entry, benchmark, last.get(name))
+        benchmark = given.get(recipe) or rebuilt(recipe, fetch)
+        if benchmark is None and fetch:
+            raise NumhalError(f"nobody else can rebuild the questions of {results / recipe.key}: push them to the Hub")
+        (outcome.scored if benchmark else outcome.without_data).append(recipe.title)
+        for name, entry in entries.items():
+            scored[name] = _score(results / name, entry, benchmark, last.get(name))
     shown = [_board(recipe, entries, scored) for recipe, entries in boards.items()]
-    files = {name: render(template, boards=shown) for name, template in PAGES.items()}
-    files[SCORES] = msgspec.json.encode(_Scores(submissions=scored)) + b"\n"
+    files = {SCORES: msgspec.json.encode(_Scores(submissions=scored)) + b"\n"}
+    files |= {name: render(template, boards=shown) for name, template in PAGES.items()}
     for name, content in files.items():
         if not check:
             write_whole(results / name, content)
@@ -97,6 +85,9 @@ def leaderboard(
 def _boards(results: Path) -> dict[Recipe, dict[str, Submission]]:
     if not results.is_dir():
         raise NumhalError(f"{results} is not a folder of submissions")
+    ours = {SCORES, *PAGES} if (results / SCORES).exists() else set()
+    if stray := sorted(each.name for each in results.glob("[!.]*") if each.is_file() and each.name not in ours):
+        raise NumhalError(f"{results} holds files that are no part of a leaderboard: {some_of(stray)}")
     boards: dict[Recipe, dict[str, Submission]] = defaultdict(dict)
     for folder in sorted(results.glob("[!.]*/[!.]*")):
         if not folder.is_dir():
@@ -104,13 +95,16 @@ def _boards(results: Path) -> dict[Recipe, dict[str, Submission]]:
         entry = submissions.read_submission(folder)
         if folder.parent.name != entry.questions.key:
             raise NumhalError(f"{folder} belongs in {results / entry.questions.key}")
+        if any((each.model, each.blind) == (entry.model, entry.blind) for each in boards[entry.questions].values()):
+            raise NumhalError(f"{folder} has the same model name as another submission of its board")
         boards[entry.questions][f"{folder.parent.name}/{folder.name}"] = entry
     return boards
 
 
 def _score(folder: Path, entry: Submission, benchmark: Benchmark | None, last: _Scored | None) -> _Scored:
     versions = [suite.TASKS[name].version for name in sorted(entry.signatures)]
-    content = msgspec.json.encode([entry, versions, submissions.stored_replies(folder)])
+    replies = submissions.stored_replies(folder)
+    content = msgspec.json.encode([entry, versions, replies])
     fingerprint = hashlib.sha256(content).hexdigest()[:16]
     if benchmark is None:
         if last is None or last.fingerprint != fingerprint:
@@ -118,7 +112,7 @@ def _score(folder: Path, entry: Submission, benchmark: Benchmark | None, last: _
                 f"{folder} has not been scored as it stands, and its questions are not here: give --data or --fetch"
             )
         return last
-    tasks = scores_of(submissions.rescore(folder, entry, benchmark)).tasks
+    tasks = scores_of(submissions.rescore(folder, entry, replies, benchmark)).tasks
     metrics: dict[str, Any] = {
         name: {
             metric: tuple(None if math.isnan(value) else round(value, 6) for value in msgspec.structs.astuple(each))
@@ -167,5 +161,7 @@ def _settings(entry: Submission) -> str:
     """What sets a run apart from the defaults."""
     settings = {**entry.arguments, **entry.generation}.items()
     return ", ".join(
-        f"{key}={value}" for key, value in settings if key not in _UNREMARKABLE and value != _PROTOCOL.get(key)
+        f"{key}={value}"
+        for key, value in settings
+        if key not in _UNREMARKABLE and value not in (_PROTOCOL.get(key), LEFT_OUT)
     )

@@ -12,7 +12,8 @@ from numhal.builders.build import StrPath
 from numhal.errors import NumhalError
 from numhal.files import write_whole
 from numhal.items import photo_order
-from numhal.reports.answers import from_files, named_tasks
+from numhal.reports.answers import named_tasks
+from numhal.reports.loading import from_files
 
 _COLUMNS = ("id", "image", "prompt")
 

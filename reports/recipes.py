@@ -1,17 +1,13 @@
 """How a set of questions can be had again by somebody else."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from msgspec import Struct
 
 from numhal import count
 from numhal.builders import coco_source
-from numhal.builders.benchmark import COCO, Benchmark, open_benchmark, open_hub_dataset
-from numhal.builders.build import build
+from numhal.builders.benchmark import COCO, Benchmark, built_coco, open_benchmark, open_hub_dataset
 from numhal.hashing import digest
 from numhal.vocabulary import SYNONYMS
 
@@ -52,7 +48,7 @@ def recipe_of(benchmark: Benchmark) -> Recipe:
     # LVIS and others annotate COCO's photos with categories of their own.
     is_coco = all(row["category"] in SYNONYMS and row["photo"] == f"coco:{row['image_id']}" for row in rows)
     if is_coco and not any("/train2014/" in benchmark.photos.described(photo)["url"] for photo in benchmark.photos):
-        if record.source.startswith(Path(coco_source.VAL2014).name):
+        if record.annotated_photos == coco_source.VAL2014_PHOTOS:
             return Recipe("coco", record.k, record.seed)
         # Sampling from only the photos that were sampled gives the same sample.
         return Recipe("coco-sample", record.k, record.seed, photo_ids=tuple(sorted(map(int, benchmark.photos))))
@@ -66,17 +62,12 @@ def recipe_of(benchmark: Benchmark) -> Recipe:
     )
 
 
-@contextmanager
-def rebuilt(recipe: Recipe, fetch: bool) -> Iterator[Benchmark | None]:
+def rebuilt(recipe: Recipe, fetch: bool) -> Benchmark | None:
     """The recipe's questions. None if they are private, or would need a download and `fetch` is not set."""
-    if recipe.kind == "scenes":
-        yield open_benchmark("scenes")
-    elif recipe.kind == "hub" and fetch:
-        yield open_hub_dataset(recipe.dataset)
-    elif recipe.kind.startswith("coco") and (fetch or coco_source.is_at_hand()):
-        with TemporaryDirectory() as scratch:
-            out = Path(scratch, "built")
-            build(out=out, k=recipe.k, seed=recipe.seed, photo_ids=recipe.photo_ids or None)
-            yield Benchmark(out, recipe.title)
-    else:
-        yield None
+    if recipe == Recipe("scenes", 50, 0):
+        return open_benchmark("scenes")
+    if recipe.kind == "hub" and fetch:
+        return open_hub_dataset(recipe.dataset)
+    if recipe.kind.startswith("coco") and (fetch or coco_source.is_at_hand()):
+        return Benchmark(built_coco(recipe.k, recipe.seed, recipe.photo_ids or None), recipe.title)
+    return None

@@ -61,7 +61,9 @@ def _csv_rows(text: str, path: Path) -> Iterator[tuple[int, Mapping[str, Any]]]:
             if header.count("id") == header.count("reply") == 1:
                 yield from _csv_body(csv.reader(lines, delimiter=separator, strict=True), header, above, path)
                 return
-    raise NumhalError(f"{path} is neither JSON lines nor a CSV file with one column id and one column reply")
+    raise NumhalError(
+        f"{path} is neither JSON lines nor CSV with one column id and one column reply: it starts with {text[:30]!r}"
+    )
 
 
 def _csv_body(reader: Any, header: list[str], above: int, path: Path) -> Iterator[tuple[int, Mapping[str, Any]]]:
@@ -74,6 +76,8 @@ def _csv_body(reader: Any, header: list[str], above: int, path: Path) -> Iterato
                 if at >= len(header) or (not header[at] and at > header.index("reply"))
             ):
                 raise NumhalError(f"{path}, line {line} has more cells than the header: put each reply in quotes")
+            if len(cells) <= header.index("reply") and any(map(str.strip, cells)):
+                raise NumhalError(f"{path}, line {line} has no reply cell: put a reply of several lines in quotes")
             row = dict(zip(header, cells, strict=False))
             # An empty cell is a question that has not been answered yet.
             if row.get("reply", "").strip() and row.get("id", "").strip().lower() != "id":

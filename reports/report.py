@@ -9,7 +9,8 @@ from numhal.builders.build import StrPath
 from numhal.errors import NumhalError
 from numhal.files import write_whole
 from numhal.reports import breakdowns, gallery
-from numhal.reports.answers import Run, find_runs, load_run
+from numhal.reports.answers import Run
+from numhal.reports.loading import find_runs, load_run
 from numhal.reports.pages import COUNTING, render
 from numhal.reports.scoring import scores_of
 from numhal.suite import TASKS

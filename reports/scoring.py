@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 
 from numhal.builders.build import StrPath
 from numhal.errors import NumhalError
-from numhal.reports.answers import Answered, Run, load_run
+from numhal.reports.answers import Answered, Run
+from numhal.reports.loading import load_run
 from numhal.task import Array, Document, Metric, Statistic
 from numhal.task import score as exact_score
 

@@ -7,10 +7,9 @@ from lmms_eval.utils import simple_parse_args_string
 
 from numhal.builders.weights import weights_revision
 from numhal.hashing import digest
-from numhal.runs import Model
+from numhal.runs import NAMING, Model
 from numhal.secrets import public_url, without_secrets
 
-_NAMING = ("pretrained", "model", "model_version", "model_path", "model_name")
 # These change how requests travel and not what comes back, and are what one changes after an outage.
 _TRANSPORT = {"api_key", "token", "num_concurrent", "num_cpus", "max_retries", "retry_backoff_s", "timeout"}
 _HOSTED = ("claude", "gemini", "litellm", "reka")
@@ -27,7 +26,7 @@ def identify(backend: Any) -> Identity:
     given = getattr(backend, "numhal_arguments", None)
     # Our own backend says what it loaded, with the defaults filled in.
     arguments = getattr(backend, "numhal_settings", None) or simple_parse_args_string(given or "")
-    name = next((str(arguments[key]) for key in _NAMING if key in arguments), None)
+    name = next((str(arguments[key]) for key in NAMING if key in arguments), None)
     revision = _server(backend)
     if revision:
         name = getattr(backend, "model_version", name)

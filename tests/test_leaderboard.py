@@ -9,7 +9,8 @@ from numhal.builders.build import build
 from numhal.errors import NumhalError
 from numhal.reports.leaderboard import leaderboard
 from numhal.reports.scoring import score
-from numhal.reports.submission import RECORD, REPLIES, submit
+from numhal.reports.submission import RECORD, REPLIES
+from numhal.reports.submit import submit
 from support import harness, offline, world
 
 COMMITTED = Path(__file__).parent.parent / "results"
@@ -27,7 +28,7 @@ def everything_in(folder):
 
 
 def test_from_a_run_to_a_checked_table(data, server):
-    harness.evaluate("openai", server.arguments("random", api_key="very-secret", note=data))
+    harness.evaluate("openai", server.arguments("random", api_key1="very-secret", note=data, gateway="gpu7.corp:8000"))
     for command in (
         ["submit", "numhal-runs"],
         ["leaderboard", "--data", data],
@@ -40,7 +41,7 @@ def test_from_a_run_to_a_checked_table(data, server):
     assert f"{mae.value:.2f} ({mae.low:.2f} to {mae.high:.2f})" in Path("results/README.md").read_text()
     assert "self-reported" in Path("results/index.html").read_text()
     (folder,) = Path("results").glob("*/*")
-    for private in ("very-secret", "127.0.0.1", data.parent.name, "is that correct"):
+    for private in ("very-secret", "127.0.0.1", "gpu7", data.parent.name, "is that correct"):
         assert private not in everything_in(folder)
 
 
@@ -96,6 +97,8 @@ FAULTS = {
     "a later format": (lambda folder: edit(folder / RECORD, '"format": 1', '"format": 2'), "upgrade numhal"),
     "another file": (lambda folder: (folder / "photo.jpg").touch(), "must hold just"),
     "another board": (lambda folder: folder.parent.rename("results/scenes"), "belongs in"),
+    "a copy": (lambda folder: shutil.copytree(folder, folder.with_name("copy")), "same model name"),
+    "a stray file": (lambda folder: Path("results/mine.jsonl").touch(), "no part of a leaderboard"),
     "an edited table": (lambda folder: edit(Path("results/README.md"), "1.00", "0.10"), "README.md is stale"),
     "edited scores": (raise_a_score, "scores.json is stale"),
     "a new submission": (lambda folder: submit("replies.jsonl", model="other"), "is stale"),
@@ -127,13 +130,27 @@ def test_a_sample_is_rebuilt_from_cocos_own_file(monkeypatch):
 
     Path("coco/annotations").mkdir(parents=True)
     Path("coco/annotations/instances_val2014.json").write_text(annotations(world.COUNTS))
-    Path("sample.json").write_text(annotations(range(1, 12)))
-    build("sample.json", out="sample", k=1)
+    Path("instances_val2014.json").write_text(annotations(range(1, 12)))
+    build("instances_val2014.json", out="sample", k=1)
     monkeypatch.setenv("NUMHAL_DATA", "sample")
     harness.evaluate("numhal_random", "")
     assert submit("numhal-runs").parent.name.startswith("coco-sample-")
     monkeypatch.setenv("NUMHAL_COCO", "coco")
     assert leaderboard().scored[0].startswith("A sample of")
+
+
+def test_a_submission_can_be_scored_and_stays_blind(data):
+    folder = submit(offline.replies("random", "replies.jsonl"), model="m", blind=True)
+    for path in (folder, folder / REPLIES):
+        found = score(path, data=data)
+        assert (found.model, found.tasks) == ("m (blind)", score("replies.jsonl").tasks)
+
+
+def test_somebody_elses_readme_is_not_overwritten():
+    Path("results").mkdir()
+    Path("results/README.md").write_text("mine")
+    with pytest.raises(NumhalError, match="no part of a leaderboard"):
+        leaderboard()
 
 
 def test_a_models_name_stays_text(data):

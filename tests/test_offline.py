@@ -121,6 +121,8 @@ def test_questions_as_a_spreadsheet_to_fill_in():
         ('{"id": "ID", "reply": ["2"]}', "must be text"),
         ('{"id": "ID", "reply": null}', "no document"),
         ("id,reply\nID,No, there are 3", "line 2 has more cells"),
+        ("id,reply\nID,Let me count.\n2", "line 3 has no reply cell"),
+        ('{"id": "ID", "reply": "Error: 429 rate limit"}', "no document"),
         ('id,reply\nID,"2', "not valid CSV"),
         ("question,answer\n1,2", "one column id and one column reply"),
     ],

@@ -215,6 +215,7 @@ OPEN = {
         "The object with the larger number in this picture is the dog.",
         "The number of dogs is greater than the number of bicycles.",
         "Dogs outnumber bicycles.",
+        "15\nThe dog has a larger number in this image, which is 15.",
         "There are twice as many dogs as bicycles.",
         "There are not as many bicycles as dogs.",
         "There are 5 dogs on the same path and 3 bicycles.",

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _THOUGHT = "think|thinking|thought|analysis|reasoning|reflection|scratchpad"
 _REASONING_TAG = re.compile(
@@ -15,7 +16,7 @@ _MARKED_ANSWER = re.compile(
 )
 _TURN = re.compile(r"(?:^|(?<=\s))(?:ASSISTANT:|Assistant:|assistant\n|\[/INST\])")
 _NEXT_TURN = re.compile(r"\n(?:USER|User|Human|Question):")
-_MARKUP = re.compile(r"</?[a-zA-Z|][^<>]{0,60}>|\\[()\[\]]|[*`$\"“”{}]|(?<!\w)[#>]+ ")
+_MARKUP = re.compile(r"\x1b\[[\d;]{0,12}m|</?[a-zA-Z|][^<>]{0,60}>|\\[()\[\]]|[*`$\"“”{}]|(?<!\w)[#>]+ ")
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "–": "-", "−": "-", "—": " - ", "。": ". ", "_": " ", "\r": "\n"})
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _IF = re.compile(r"\b(?:if|unless)\b", re.IGNORECASE)
@@ -41,7 +42,7 @@ def plain(reply: str, prompt: str) -> str:
     text = _TEX_STYLE.sub(r"\1", _without_reasoning(reply))
     text = _MARKED_ANSWER.sub(lambda marked: f"\nFinal answer: {marked[marked.lastindex or 0].strip()}\n", text)
     text = _one_spacing(text)
-    text = _without_echo(text, _one_spacing(prompt))
+    text = _without_echo(text, prompt)
     # Some models go on to invent the conversation's next turn.
     text = _NEXT_TURN.split(text.strip(), maxsplit=1)[0]
     return _without_afterthoughts(_TURN.split(text, maxsplit=1)[-1].strip())
@@ -82,12 +83,17 @@ def _one_spacing(text: str) -> str:
 
 def _without_echo(text: str, prompt: str) -> str:
     # Tokenizers change case and spacing, and some models repeat only the question or only the instruction.
-    question, mark, instruction = prompt.partition("? ")
-    for echo in filter(None, (question + mark.strip(), instruction)):
-        if _letters(echo) in _letters(text):
+    for echo, letters in _echoes(prompt):
+        if letters in _letters(text):
             pattern = r"\s?".join(map(re.escape, re.findall(r"\w+|\S", echo.removesuffix("."))))
             text = re.sub(rf"(?:(?:user|human|question): ?)?{pattern}\.?", "\n", text, flags=re.IGNORECASE)
     return text
+
+
+@lru_cache(maxsize=4096)
+def _echoes(prompt: str) -> list[tuple[str, str]]:
+    question, mark, instruction = _one_spacing(prompt).partition("? ")
+    return [(echo, _letters(echo)) for echo in (question + mark.strip(), instruction) if echo]
 
 
 def _letters(text: str) -> str:

@@ -43,7 +43,7 @@ _EQUAL = re.compile(
 _AS_MANY = re.compile(rf"(?:(?P<more>twice|times)|(?P<fewer>half|not|n't))?(?: nearly)? ?\bas many {_SUBJECT}")
 _NEGATED = re.compile(r"(?:\bnot|n't|\bno)\b(?: \w+){0,4} ?$")
 _CONDITION = re.compile(
-    r"\b(?:if|whether|which (?:object|one|of|has|is)|to (?:determine|compare|find|answer)|let's|let me|maybe"
+    r"\b(?:if|whether|(?<!, )which (?:object|one|of|has|is)|to (?:determine|compare|find|answer)|let's|let me|maybe"
     r"|perhaps)\b|\?"
 )
 _CONCLUSION = re.compile(rf"{ANNOUNCEMENT}|\b(?:so|therefore|thus|hence)\b,? ")
@@ -60,6 +60,10 @@ def larger(one: Name, one_count: int | None, other: Name, other_count: int | Non
 
 
 def read_open(reply: str, prompt: str, first: Name, second: Name) -> Verdict | None:
+    word = reply.strip().rstrip(".").lower()
+    for name in (first, second):
+        if word == name.singular:
+            return name
     return in_words(plain(reply, prompt).lower(), first, second)
 
 

@@ -40,6 +40,8 @@ _OTHER_THAN = re.compile(r"\bthere (?:are|is)(?: not|n't| (?:more|fewer|less) th
 
 def read_yes_no(reply: str, prompt: str, name: Name) -> YesNo | None:
     """Whether a reply accepts the count that the prompt claims."""
+    if (word := reply.strip().rstrip(".").lower()) in ("yes", "no"):
+        return "yes" if word == "yes" else "no"
     text = plain(reply, prompt).lower()
     if announced := list(_ANNOUNCED.finditer(text)):
         return _word(announced[-1])

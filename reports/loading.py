@@ -1,0 +1,115 @@
+"""Loading a run from wherever its replies are stored."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from numhal import runs, suite
+from numhal.builders.benchmark import Benchmark, open_benchmark
+from numhal.builders.build import StrPath
+from numhal.errors import NumhalError, some_of
+from numhal.reports import submission
+from numhal.reports.answers import Run, answered, named_tasks, reread_photos, resolve
+from numhal.reports.recipes import rebuilt
+from numhal.reports.reply_files import merged, read_rows
+from numhal.suite import Question
+from numhal.task import Task
+
+# What a user's own loop tends to store when a request fails. A count would be read from "Error: 429".
+_EXCEPTION = re.compile(r"\s*(?:\w*(?:Error|ERROR|Exception)(?: code)?:|Traceback \(most recent)")
+
+
+def find_runs(path: StrPath) -> list[Path]:
+    """A file of replies itself, or the run folders and submissions at or below a folder."""
+    path = Path(path)
+    kinds = (runs.MANIFEST, runs.REPLIES), (submission.RECORD, submission.REPLIES)
+    if any(path.name in files and (path.parent / files[0]).is_file() for files in kinds):
+        return [path.parent]
+    if not path.is_dir():
+        return [path]
+    found = sorted(
+        each.parent for record, replies in kinds for each in path.rglob(record) if each.with_name(replies).is_file()
+    )
+    if not found:
+        raise NumhalError(f"{path} is not a run folder and has none below it")
+    return found
+
+
+def load_run(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Run:
+    """Load one run: a run folder, a folder above one, or one or more files of replies.
+
+    `data` is as NUMHAL_DATA. A run folder knows its own, and files are taken to answer what NUMHAL_DATA names.
+    """
+    found = [each for path in paths for each in find_runs(path)]
+    if len(found) > 1 and any(each.is_dir() for each in found):
+        raise NumhalError(f"name one run of these {len(found)}: {some_of(map(str, found), 5)}")
+    wanted = named_tasks(tasks)
+    if not found[0].is_dir():
+        run = from_files(found, open_benchmark(data), wanted)
+    else:
+        run = (_from_submission if (found[0] / submission.RECORD).exists() else _from_folder)(found[0], data, wanted)
+    if not any(each.documents for each in run.tasks.values()):
+        raise NumhalError(f"{found[0]} has all the replies of no document of {', '.join(task.name for task in wanted)}")
+    return run
+
+
+def from_files(paths: Sequence[Path], benchmark: Benchmark, tasks: Sequence[Task], limit: int | None = None) -> Run:
+    source = ", ".join(map(str, paths))
+    rows = chain.from_iterable(map(read_rows, paths))
+    by_id = merged(((key, reply) for key, reply in rows if not _EXCEPTION.match(reply)), source)
+    everything = {task: benchmark.rows(task.config) for task in suite.TASKS.values()}
+    replies, used = resolve(everything, by_id)
+    if unknown := [key for key in by_id if key not in used]:
+        raise NumhalError(
+            f"{source} has {len(unknown):,} ids that are no question of {benchmark.name}, or that follow from a count "
+            f"which is not given: {some_of(unknown)}"
+        )
+    found = {
+        task.name: answered(task, everything[task][:limit], replies, len(everything[task]), set()) for task in tasks
+    }
+    return Run(paths[0].name.partition(".")[0] if paths else "", benchmark, found, used)
+
+
+def _from_folder(folder: Path, data: StrPath | None, tasks: Sequence[Task]) -> Run:
+    manifest = runs.read_manifest(folder)
+    try:
+        benchmark = open_benchmark(data or manifest.data.name)
+    except NumhalError as error:
+        raise NumhalError(f"cannot open the questions of {folder}, which --data can name: {error}") from None
+    selected = {}
+    for task in (task for task in suite.TASKS.values() if task.name in manifest.tasks):
+        rows, stored = benchmark.rows(task.config), manifest.tasks[task.name]
+        selected[task] = rows[stored.start : stored.stop]
+        if not suite.same_questions(now := suite.signature_of(task, selected[task], len(rows)), stored.signature):
+            raise NumhalError(f"{folder} answers {stored.signature} of {task.name}, and {benchmark.name} has {now}")
+    rows_stored = runs.read_replies(folder)
+    replies, used = resolve(selected, merged(((each.id, each.reply) for each in rows_stored), folder / runs.REPLIES))
+    left_over = [each for each in rows_stored if each.id not in used]
+    photos = {document["image_id"]: document["photo"] for each in selected.values() for document in each}
+    if unknown := [
+        each.id
+        for each in left_over
+        if Question(each.image_id, photos.get(each.image_id, ""), each.prompt).id != each.id
+    ]:
+        raise NumhalError(f"{folder / runs.REPLIES} has {len(unknown):,} unknown ids: {some_of(unknown)}")
+    found = {}
+    for task, documents in selected.items():
+        reread = reread_photos(task, manifest.tasks[task.name].signature, documents) | {
+            each.image_id for each in left_over
+        }
+        if task in tasks:
+            whole = benchmark.record.rows[task.config]
+            found[task.name] = answered(task, documents, replies, whole, reread if manifest.finished else set())
+    name = (manifest.model.name or manifest.model.backend.rpartition(".")[2]).rstrip("/").rpartition("/")[2]
+    return Run(name, benchmark, found, used, manifest, bool(manifest.settings.get("blind")))
+
+
+def _from_submission(folder: Path, data: StrPath | None, tasks: Sequence[Task]) -> Run:
+    entry = submission.read_submission(folder)
+    benchmark = open_benchmark(data) if data else rebuilt(entry.questions, fetch=False)
+    if benchmark is None:
+        raise NumhalError(f"the questions of {folder} are not here ({entry.questions.title}): name them with --data")
+    run = submission.rescore(folder, entry, submission.stored_replies(folder), benchmark)
+    return replace(run, tasks={name: each for name, each in run.tasks.items() if each.task in tasks})

@@ -1,0 +1,89 @@
+"""Turning a run into a submission."""
+
+import gzip
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from numhal import __version__
+from numhal.builders.build import StrPath
+from numhal.errors import NumhalError, some_of
+from numhal.files import staged
+from numhal.reports.answers import resolve
+from numhal.reports.loading import load_run
+from numhal.reports.recipes import recipe_of
+from numhal.reports.submission import LEFT_OUT, RECORD, REPLIES, Submission, TunedOnCoco, read_submission, rescore
+from numhal.runs import NAMING
+from numhal.secrets import without_secrets
+
+_LOCAL = re.compile(r"^(?:[~.$]|/|[A-Za-z]:)|\\|://|/.*/")
+_PLACE = re.compile(r"(?:^|_)(?:host|url|endpoint|base|dir|path|file|user|project)(?:$|_)", re.IGNORECASE)
+_PLAIN = re.compile(r"[A-Za-z][\w-]{0,23}|-?\d+(?:\.\d+)?(?:e-?\d+)?|\{(?: ?\"\w+\": ?\d+,?)+\}")
+
+
+def submit(
+    *paths: StrPath,
+    tuned_on_coco: TunedOnCoco = "unknown",
+    model: str | None = None,
+    results: StrPath = "results",
+    data: StrPath | None = None,
+    tasks: Iterable[str] | None = None,
+    blind: bool = False,
+) -> Path:
+    """Write a whole run as a submission under `results`, and return its folder. Files of replies need `model`."""
+    run = load_run(*paths, data=data, tasks=tasks)
+    if partial := {name: each.signature for name, each in run.tasks.items() if each.partial}:
+        raise NumhalError(
+            f"only whole tasks can be submitted, and these are partial: {some_of(map(' '.join, partial.items()))}. "
+            "--tasks picks the others"
+        )
+    manifest = run.manifest
+    stated = manifest.model if manifest else None
+    local = bool(stated and (stated.revision or "").startswith("files:"))
+    name = model or (stated and stated.name and (run.name if local or _LOCAL.search(stated.name) else stated.name))
+    if not name:
+        raise NumhalError("the replies do not say which model gave them: name it with --model")
+    submission = Submission(
+        model=name,
+        revision=stated.revision if stated and not _LOCAL.search(stated.revision or "") else None,
+        blind=run.blind or blind,
+        tuned_on_coco=tuned_on_coco,
+        backend=stated.backend if stated else None,
+        arguments=_public(stated.arguments) if stated else {},
+        generation=without_secrets(manifest.settings["generation"]) if manifest else {},
+        versions=manifest.versions if manifest else {"numhal": __version__},
+        signatures={name: (manifest.tasks[name] if manifest else each).signature for name, each in run.tasks.items()},
+        questions=recipe_of(run.benchmark),
+    )
+    slug = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip(".-")[:80] or "model"
+    folder = Path(results, submission.questions.key, slug + ("-blind" if submission.blind else ""))
+    if folder.exists():
+        raise NumhalError(f"{folder} already exists: remove it, or tell this run apart with --model")
+    _, replies = resolve({each.task: each.documents for each in run.tasks.values()}, run.replies)
+    # Without the prompts, since those of setting I state the gold counts.
+    lines = msgspec.json.Encoder().encode_lines({"id": key, "reply": reply} for key, reply in replies.items())
+    rescore(paths[0], submission, replies, run.benchmark)
+    with staged(folder) as stage:
+        stage.mkdir()
+        (stage / RECORD).write_bytes(_formatted(submission))
+        (stage / REPLIES).write_bytes(gzip.compress(lines, mtime=0))
+        read_submission(stage)
+    return folder
+
+
+def _formatted(submission: Submission) -> bytes:
+    text = msgspec.json.format(msgspec.json.encode(submission))
+    # Photo ids on one line, and not on hundreds.
+    return re.sub(rb"(?<=\d,)\n +(?=\d)", b" ", text) + b"\n"
+
+
+def _public(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Numbers, plain words and sizes. Any other text may be a key, a path or an address, and is left out."""
+    return {
+        key: value if not _PLACE.search(key) and _PLAIN.fullmatch(str(value)) else LEFT_OUT
+        for key, value in without_secrets(settings).items()
+        if key not in NAMING
+    }
