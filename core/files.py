@@ -53,8 +53,9 @@ def read_text(path: Path, largest: int) -> str:
     try:
         content, size = b"", path.stat().st_size
         if size <= largest:
-            with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-                content = file.read(largest + 1)
+            zipped = path.suffix.lower() == ".gz"
+            with (gzip.open if zipped else open)(path, "rb") as file:
+                content = file.read(largest + 1 if zipped else -1)
         if max(size, len(content)) > largest:
             raise NumhalError(f"{path} holds more than the limit of {largest / 2**30:g} GiB")
         return content.decode(json.detect_encoding(content))
