@@ -45,6 +45,7 @@ class NumhalHF(_Generating):
         device_map: str | None = None,
         attn_implementation: str | None = None,
         trust_remote_code: bool = False,
+        use_kernels: bool = False,
         batch_size: int | str = 1,
         max_batch_size: int | None = None,
         **processor_options: Any,
@@ -52,7 +53,7 @@ class NumhalHF(_Generating):
         super().__init__()
         if not pretrained:
             raise NumhalError("numhal_hf needs a model: --model_args pretrained=ID_OR_FOLDER")
-        for name, value in {"fast": fast, "trust_remote_code": trust_remote_code}.items():
+        for name, value in {"fast": fast, "trust_remote_code": trust_remote_code, "use_kernels": use_kernels}.items():
             if value not in (True, False):
                 raise NumhalError(f"{name} must be True or False, not {value!r}")
         size = _batch_size(batch_size, max_batch_size)
@@ -61,7 +62,7 @@ class NumhalHF(_Generating):
         source = {"revision": revision and str(revision), "trust_remote_code": trust_remote_code}
         processor = load_processor(pretrained, source, processor_options)
         placement = {"device_map": device_map or self.device, "attn_implementation": attn_implementation}
-        model = load_model(pretrained, source, dtype, self.device, **placement)
+        model = load_model(pretrained, source, dtype, self.device, use_kernels=use_kernels, **placement)
         self.engine = Engine(model, processor, fast, size)
         self.numhal_settings = {
             "pretrained": pretrained,
@@ -69,6 +70,7 @@ class NumhalHF(_Generating):
             "dtype": str(model.dtype).removeprefix("torch."),
             "fast": fast,
             "attn_implementation": model.config._attn_implementation,
+            **({"use_kernels": True} if use_kernels else {}),
             **processor_options,
         }
 

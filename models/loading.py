@@ -44,8 +44,9 @@ def load_model(pretrained: str, source: Mapping[str, Any], dtype: str, device: t
         if dtype == "auto" and device.type == "cpu":
             stored = AutoConfig.from_pretrained(pretrained, **source).dtype
             dtype = "bfloat16" if stored == torch.bfloat16 and cpu.has_bfloat16() else "float32"
+        # On a GPU transformers would fetch kernels from the Hub, and fail on a node that is offline.
         model, loading = AutoModelForImageTextToText.from_pretrained(
-            pretrained, dtype=dtype, output_loading_info=True, **source, **options
+            pretrained, dtype=dtype, output_loading_info=True, **source, **{"use_kernels": False, **options}
         )
     except (OSError, ValueError) as error:
         raise _cannot_load(pretrained, error) from None

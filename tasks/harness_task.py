@@ -5,6 +5,7 @@ backend's method of that name, and `_answer` becomes that method of every backen
 """
 
 import json
+import uuid
 from collections import Counter, defaultdict
 from functools import wraps
 from typing import Any
@@ -41,7 +42,9 @@ class NumhalTask(ConfigurableTask):
         self.table = table.select([name for name in table.column_names if name != "boxes"])
         shown = self.table if len(table) else pa.Table.from_pylist([{}], self.table.schema)
         shown = shown.append_column("whole", pa.repeat(len(table), len(shown)))
-        self.dataset = self.dataset_no_image = datasets.DatasetDict(test=datasets.Dataset(shown))
+        # Without a fingerprint, datasets would pickle the whole table to make one.
+        rows = datasets.Dataset(shown, fingerprint=uuid.uuid4().hex)
+        self.dataset = self.dataset_no_image = datasets.DatasetDict(test=rows)
 
     def build_all_requests(self, *, limit: int | None = None, offset: int = 0, **options: Any) -> None:
         with fatal_under_lmms_eval():

@@ -18,6 +18,7 @@ from numhal.models.decoding import Decoding
 from numhal.models.engine import Engine
 from numhal.models.loading import load_processor
 from numhal.models.queries import Query
+from support import tiny
 
 PACKED = ["llava", "smolvlm", "qwen2_5_vl", "qwen3_vl", "sliding", "pixtral"]
 PADDED = ["instructblip", "instructblip_t5", "recurrent", "paligemma", "bidirectional"]
@@ -51,7 +52,8 @@ def queries(asked, **settings):
 
 @cache
 def loaded(folder):
-    return AutoModelForImageTextToText.from_pretrained(folder, dtype="float32"), load_processor(str(folder), {}, {})
+    model = AutoModelForImageTextToText.from_pretrained(folder, dtype="float32").to(tiny.DEVICE)
+    return model, load_processor(str(folder), {}, {})
 
 
 def stock(folder, asked, **settings):
@@ -66,7 +68,7 @@ def stock(folder, asked, **settings):
             )
         else:
             inputs = processor(images=[PHOTOS[each[0]]], text=[each[1]], return_tensors="pt")
-        tokens = model.generate(**inputs, **{"max_new_tokens": 12, "do_sample": False, **settings})[0]
+        tokens = model.generate(**inputs.to(model.device), **{"max_new_tokens": 12, "do_sample": False, **settings})[0]
         start = 0 if model.config.get_text_config().is_encoder_decoder else inputs["input_ids"].shape[1]
         replies.append(processor.decode(tokens[start:], skip_special_tokens=True))
     return replies

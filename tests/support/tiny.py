@@ -7,6 +7,7 @@ import transformers as hf
 from numhal import binary, compare, count
 from numhal.items import Name
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 TEXT = {
     "hidden_size": 32,
     "intermediate_size": 64,
