@@ -4,20 +4,18 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from numhal import __version__
 from numhal.builders import coco_source, scenes
 from numhal.builders.build import build
 from numhal.builders.cache import cached
-from numhal.builders.layout import IMAGES, RECORD, read_record, shard
-from numhal.builders.photo_store import PhotoStore
+from numhal.builders.folder import Folder
+from numhal.builders.layout import RECORD, SPLIT, read_record
 from numhal.builders.summary import summary
 from numhal.errors import NumhalError
 from numhal.hashing import digest
@@ -26,23 +24,18 @@ COCO = "COCO val2014"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@.+)?")
 
 
-class Benchmark:
+class Benchmark(Folder):
     """A built folder, opened."""
 
     def __init__(self, folder: Path, name: str) -> None:
-        self.folder = folder
         self.name = name
-        self._rows: dict[str, list[dict[str, Any]]] = {}
         self.record = read_record(folder)
-        with self._reading(IMAGES):
-            self.photos = PhotoStore(folder)
-            self._require_whole(IMAGES, len(self.photos))
+        self._rows: dict[str, list[dict[str, Any]]] = {}
+        super().__init__(folder, SPLIT, self.record.rows)
 
     def documents(self, config: str) -> pa.Table:
         """A config's rows, each with its photo's fingerprint in the column `photo`."""
-        with self._reading(config):
-            table = pq.ParquetFile(shard(self.folder, config)).read()
-            self._require_whole(config, len(table))
+        table = self.table(config)
         photos = [self.photos.fingerprint(image_id) for image_id in table["image_id"].to_pylist()]
         return table.append_column("photo", pa.array(photos, pa.string()))
 
@@ -51,17 +44,6 @@ class Benchmark:
         if config not in self._rows:
             self._rows[config] = self.documents(config).to_pylist()
         return self._rows[config]
-
-    def _require_whole(self, config: str, rows: int) -> None:
-        if rows != self.record.rows[config]:
-            raise OSError(f"it has {rows:,} rows of {self.record.rows[config]:,}")
-
-    @contextmanager
-    def _reading(self, config: str) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, pa.ArrowException) as error:
-            raise NumhalError(f"{self.folder / config} is damaged or incomplete: {error}") from None
 
 
 def open_benchmark(data: str | os.PathLike[str] | None = None) -> Benchmark:
@@ -106,15 +88,14 @@ def open_hub_dataset(name: str) -> Benchmark:
 
 def built_coco(k: int = 50, seed: int = 0, photo_ids: Sequence[int] | None = None) -> Path:
     """The cache's build of COCO val2014, or of some of its photos."""
-    source = coco_source.annotation_file()
+    source = coco_source.annotation_file(coco_source.VAL2014)
 
     def make(out: Path) -> None:
         record = build(source, out=out, k=k, seed=seed, photo_ids=photo_ids)
         if photo_ids is None:
             print(summary(record), file=sys.stderr)
 
-    status = source.stat()
-    key = digest(source.resolve(), status.st_size, status.st_mtime_ns, k, seed, photo_ids)
+    key = digest(*coco_source.state_of(source), k, seed, photo_ids)
     return cached(f"built/{__version__}/val2014-{key}", make)
 
 

@@ -7,25 +7,22 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-import msgspec
-import pyarrow.parquet as pq
-
 from numhal.builders import coco_source, image_table
-from numhal.builders.annotations import CocoObject, read_annotations
+from numhal.builders.annotations import CocoObject
 from numhal.builders.card import card
 from numhal.builders.configs import BUILDERS
-from numhal.builders.inventory import take_inventory
-from numhal.builders.layout import IMAGES, RECORD, BuildRecord, shard
+from numhal.builders.inventory import inventory_of
+from numhal.builders.layout import IMAGES, RECORD, SPLIT, BuildRecord, shard, write_shard
 from numhal.count import POOLED_FROM
 from numhal.errors import NumhalError
-from numhal.files import require_unused, staged
+from numhal.files import require_unused, staged, write_json
 from numhal.items import ImageId, sample
 
 StrPath = str | PathLike[str]
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A build makes a million objects and no cycles: looking for cycles would take a quarter of its time."""
     was_on = gc.isenabled()
     gc.disable()
@@ -36,7 +33,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
+@collector_paused()
 def build(
     annotations: StrPath | CocoObject | None = None,
     *,
@@ -55,23 +52,17 @@ def build(
     if k < 1:
         raise NumhalError(f"k must be at least 1, not {k}")
     require_unused(Path(out))
-    if annotations is None:
-        annotations = coco_source.annotation_file()
-    source = Path(annotations) if isinstance(annotations, str | PathLike) else annotations
-    coco = read_annotations(source)
-    try:
-        inventory = take_inventory(coco)
+    inventory = inventory_of(coco_source.annotation_file(coco_source.VAL2014) if annotations is None else annotations)
+    with inventory.named_in_errors():
         chosen = set(inventory.images if photo_ids is None else photo_ids)
         items = sample((item for item in inventory.items if item.image_id in chosen), k, seed)
         if not items:
             raise NumhalError("it has no annotation that can be counted (crowd rows cannot)")
-        photos = image_table.describe_photos(coco, {item.image_id: inventory.images[item.image_id] for item in items})
-    except NumhalError as error:
-        raise NumhalError(f"{source}: {error}") from None
+        photos = image_table.describe_photos(inventory, (item.image_id for item in items))
     linked = sum(photo["url"] is not None for photo in photos)
     tables = {config: builder(items, seed) for config, builder in BUILDERS.items()}
     record = BuildRecord(
-        source=source.name if isinstance(source, Path) else "a COCO object",
+        source=inventory.name,
         k=k,
         seed=seed,
         annotated_photos=len(chosen),
@@ -86,13 +77,8 @@ def build(
     )
     with staged(Path(out)) as folder:
         for config, table in tables.items():
-            shard(folder, config).parent.mkdir(parents=True)
-            pq.write_table(table, shard(folder, config))
-        if images is None:
-            image_table.write_links(folder, photos)
-        else:
-            image_table.write_photos(folder, photos, inventory.images, Path(images))
-        text = card(record, coco.info, (photo["license"] for photo in photos), from_coco=linked > 0)
-        (folder / "README.md").write_text(text, encoding="utf-8")
-        (folder / RECORD).write_bytes(msgspec.json.format(msgspec.json.encode(record)))
+            write_shard(shard(folder, config, SPLIT), table)
+        image_table.write(folder, SPLIT, photos, inventory.images, images)
+        (folder / "README.md").write_text(card(record, inventory.info, photos), encoding="utf-8")
+        write_json(folder / RECORD, record)
     return record

@@ -3,11 +3,17 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from numhal.builders.layout import BuildRecord
+from numhal.builders.layout import SPLIT, BuildRecord
 
+Photos = Sequence[Mapping[str, Any]]
+
+_PAPER = (
+    'Zhang, Zhang and Wan, "Evaluating and Mitigating Number Hallucinations in Large Vision-Language Models: '
+    'A Consistency Perspective" (arXiv:2403.01373)'
+)
 _COCO_CREDIT = (
     "The photos come from [COCO](https://cocodataset.org) (Lin et al., 2014), and each keeps its own Flickr licence. "
     "COCO's annotations are by the COCO Consortium, under CC BY 4.0."
@@ -19,20 +25,44 @@ def inert_markdown(text: object) -> str:
     return re.sub(r"([\\`*_\[\]|!])", r"\\\1", html.escape(" ".join(str(text).split()), quote=False))
 
 
-def card(record: BuildRecord, info: Any, licenses: Iterable[str | None], from_coco: bool) -> str:
-    configs = "".join(
-        f"- config_name: {config}\n  data_files:\n  - split: test\n    path: {config}/test-*.parquet\n"
-        for config in record.rows
-    )
-    sizes = "".join(f"| `{config}` | {rows:,} |\n" for config, rows in record.rows.items())
-    about = info if isinstance(info, dict) else {}
-    credit = "".join(
-        f"- {field.capitalize()}: {inert_markdown(about[field])}\n"
-        for field in ("description", "contributor", "url")
-        if about.get(field)
-    )
-    photos = "".join(
-        f"| {inert_markdown(name or 'Not stated')} | {n:,} |\n" for name, n in Counter(licenses).most_common()
+def card(record: BuildRecord, info: Any, photos: Photos) -> str:
+    return f"""{_header(record.rows, SPLIT)}
+# numhal questions
+
+Counting questions for vision-language models, after {_PAPER}. This is not the authors' own sample.
+It was built from {inert_markdown(record.source)} with k = {record.k} and seed {record.seed}.
+
+{_sizes(record.rows)}
+To score a model, set `NUMHAL_DATA` to this dataset and run `lmms-eval --model MODEL --tasks numhal`.
+
+Setting II of `binary` has no column, since it quotes the model's own count m:
+
+    There is 1 {{singular}} in this picture, is that correct? Answer yes or no.
+    There are {{m}} {{plural}} in this picture, is that correct? Answer yes or no.
+
+{_credit(info, photos)}"""
+
+
+def training_card(method: str, source: str, seed: int, rows: Mapping[str, int], info: Any, photos: Photos) -> str:
+    return f"""{_header(rows, "train", default=next(iter(rows)))}
+# numhal training set
+
+Questions and answers that teach a vision-language model to count, after {_PAPER}.
+It was built from {inert_markdown(source)} by the method `{method}` with seed {seed}.
+
+{_sizes(rows)}
+To tune a model, run `numhal train --model MODEL --data THIS_FOLDER --out DIR`. For other trainers,
+`conversations.json` has the same rows in LLaVA's format.
+
+{_credit(info, photos)}"""
+
+
+def _header(configs: Iterable[str], split: str, default: str | None = None) -> str:
+    listed = "".join(
+        f"- config_name: {config}\n"
+        + ("  default: true\n" if config == default else "")
+        + f"  data_files:\n  - split: {split}\n    path: {config}/{split}-*.parquet\n"
+        for config in configs
     )
     return f"""---
 pretty_name: numhal
@@ -42,29 +72,29 @@ task_categories:
 language:
 - en
 configs:
-{configs}---
+{listed}---
+"""
 
-# numhal questions
 
-Counting questions for vision-language models, after Zhang, Zhang and Wan, "Evaluating and Mitigating Number
-Hallucinations in Large Vision-Language Models: A Consistency Perspective" (arXiv:2403.01373). This is not the authors'
-own sample. It was built from {inert_markdown(record.source)} with k = {record.k} and seed {record.seed}.
+def _sizes(rows: Mapping[str, int]) -> str:
+    return "| Config | Rows |\n|---|---|\n" + "".join(f"| `{config}` | {n:,} |\n" for config, n in rows.items())
 
-| Config | Rows |
-|---|---|
-{sizes}
-To score a model, set `NUMHAL_DATA` to this dataset and run `lmms-eval --model MODEL --tasks numhal`.
 
-Setting II of `binary` has no column, since it quotes the model's own count m:
+def _credit(info: Any, photos: Photos) -> str:
+    about = info if isinstance(info, dict) else {}
+    credit = "".join(
+        f"- {field.capitalize()}: {inert_markdown(about[field])}\n"
+        for field in ("description", "contributor", "url")
+        if about.get(field)
+    )
+    licenses = Counter(photo["license"] for photo in photos).most_common()
+    shares = "".join(f"| {inert_markdown(name or 'Not stated')} | {n:,} |\n" for name, n in licenses)
+    coco = _COCO_CREDIT if any(photo["url"] for photo in photos) else ""
+    return f"""## Credit and licences
 
-    There is 1 {{singular}} in this picture, is that correct? Answer yes or no.
-    There are {{m}} {{plural}} in this picture, is that correct? Answer yes or no.
-
-## Credit and licences
-
-The counts and boxes keep the licence of the annotations that they come from. {_COCO_CREDIT if from_coco else ""}
+The counts and boxes keep the licence of the annotations that they come from. {coco}
 
 {credit}
 | Photo licence | Photos |
 |---|---|
-{photos}"""
+{shares}"""

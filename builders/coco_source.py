@@ -15,6 +15,7 @@ OFFICIAL = "https://s3.amazonaws.com/images.cocodataset.org/"
 ARCHIVE = "annotations/annotations_trainval2014.zip"
 ARCHIVE_SHA256 = "031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009"
 VAL2014 = "annotations/instances_val2014.json"
+TRAIN2014 = "annotations/instances_train2014.json"
 VAL2014_PHOTOS = 40_504
 
 
@@ -34,15 +35,21 @@ def is_at_hand() -> bool:
     return bool(os.environ.get("NUMHAL_COCO")) or (cache_root() / "coco" / VAL2014).exists()
 
 
-def annotation_file() -> Path:
+def annotation_file(member: str) -> Path:
     root = location()
     if isinstance(root, Path):
-        for name in (VAL2014, f"{VAL2014}.gz"):
+        for name in (member, f"{member}.gz"):
             if (root / name).is_file():
                 return root / name
         if not (root / ARCHIVE).is_file():
-            raise NumhalError(f"NUMHAL_COCO is {root}, which has neither {VAL2014} nor {ARCHIVE}")
-    return cached(f"coco/{VAL2014}", lambda target: _extract(_checked_archive(root), VAL2014, target))
+            raise NumhalError(f"NUMHAL_COCO is {root}, which has neither {member} nor {ARCHIVE}")
+    return cached(f"coco/{member}", lambda target: _extract(_checked_archive(root), member, target))
+
+
+def state_of(file: Path) -> tuple[Path, int, int]:
+    """What changes when a local annotation file does."""
+    status = file.stat()
+    return file.resolve(), status.st_size, status.st_mtime_ns
 
 
 def _checked_archive(root: str | Path) -> Path:

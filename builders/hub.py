@@ -15,6 +15,7 @@ from numhal.builders.benchmark import Benchmark
 from numhal.builders.build import StrPath
 from numhal.builders.layout import IMAGES, RECORD, read_record
 from numhal.errors import NumhalError
+from numhal.files import write_json
 
 
 def push(folder: StrPath, repo_id: str, *, public: bool = False, coco_photos: bool = False) -> str:
@@ -70,5 +71,5 @@ def _without_coco_photos(benchmark: Benchmark, copy: Path) -> Path:
     record = msgspec.structs.replace(
         record, stored_photos=record.stored_photos - linked, linked_photos=record.linked_photos + linked
     )
-    (copy / RECORD).write_bytes(msgspec.json.format(msgspec.json.encode(record)))
+    write_json(copy / RECORD, record)
     return copy

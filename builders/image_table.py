@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from numhal.builders import coco_source
-from numhal.builders.annotations import CocoFile, Image, License, require_distinct
-from numhal.builders.layout import IMAGES, shard
+from numhal.builders.annotations import Image, require_distinct
+from numhal.builders.inventory import Inventory
+from numhal.builders.layout import IMAGES, shard, write_shard
 from numhal.builders.photo_files import PhotoFolder, coco_path, file_name
 from numhal.errors import NumhalError, some_of
 from numhal.items import ImageId
@@ -26,11 +28,11 @@ SHARD_BYTES = 400 * 2**20
 Row = dict[str, Any]
 
 
-def describe_photos(coco: CocoFile, images: Mapping[ImageId, Image]) -> list[Row]:
-    listed = [coco.licenses] if isinstance(coco.licenses, License) else coco.licenses or []
-    licenses = {each.id: " ".join(filter(None, (each.name, each.url))) or None for each in listed}
+def describe_photos(inventory: Inventory, image_ids: Iterable[ImageId]) -> list[Row]:
+    licenses = {each.id: " ".join(filter(None, (each.name, each.url))) or None for each in inventory.licenses}
     rows = []
-    for image_id, image in images.items():
+    for image_id in dict.fromkeys(image_ids):
+        image = inventory.images[image_id]
         name, path = file_name(image), coco_path(image)
         # COCO's photos are known by number, so that a local copy and COCO's server give one signature.
         identity = f"coco:{int(path[-16:-4])}" if path else f"drawn:{image.drawing}" if image.drawing else None
@@ -54,12 +56,18 @@ def _schema(rows: list[Row]) -> pa.Schema:
     return pa.schema([(column, types.get(column, pa.string())) for column in rows[0]])
 
 
-def write_links(folder: Path, rows: list[Row]) -> None:
-    shard(folder, IMAGES).parent.mkdir()
-    pq.write_table(pa.Table.from_pylist(rows, _schema(rows)), shard(folder, IMAGES))
+def write(
+    folder: Path, split: str, rows: list[Row], images: Mapping[ImageId, Image], photo_folder: str | PathLike[str] | None
+) -> None:
+    if photo_folder is None:
+        write_shard(shard(folder, IMAGES, split), pa.Table.from_pylist(rows, _schema(rows)))
+    else:
+        _write_photos(folder, split, rows, images, Path(photo_folder))
 
 
-def write_photos(folder: Path, rows: list[Row], images: Mapping[ImageId, Image], photo_folder: Path) -> None:
+def _write_photos(
+    folder: Path, split: str, rows: list[Row], images: Mapping[ImageId, Image], photo_folder: Path
+) -> None:
     from tqdm import tqdm
 
     photos = PhotoFolder(photo_folder)
@@ -74,11 +82,11 @@ def write_photos(folder: Path, rows: list[Row], images: Mapping[ImageId, Image],
         .append(pa.field("image", pa.struct([("bytes", pa.binary()), ("path", pa.string())])))
         .with_metadata({"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})})
     )
-    shard(folder, IMAGES).parent.mkdir()
+    (folder / IMAGES).mkdir()
     loaded = _loaded(partial(_with_photo, images), rows, [path for path in found.values() if path])
     placed = _with_offsets(tqdm(loaded, total=len(rows), desc="Storing photos", unit="photo", delay=1))
     for number, (_, in_shard) in enumerate(groupby(placed, key=lambda each: each[0] // SHARD_BYTES)):
-        with pq.ParquetWriter(shard(folder, IMAGES, number), schema, compression="none") as writer:
+        with pq.ParquetWriter(shard(folder, IMAGES, split, number), schema, compression="none") as writer:
             for _, group in groupby(in_shard, key=lambda each: each[0] // GROUP_BYTES):
                 writer.write_table(pa.Table.from_pylist([row for _, row in group], schema))
 

@@ -2,10 +2,23 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import cast
+from os import PathLike
+from pathlib import Path
+from typing import Any, cast
 
-from numhal.builders.annotations import Annotation, CocoFile, Id, Image, require_distinct
+from numhal.builders.annotations import (
+    Annotation,
+    CocoFile,
+    CocoObject,
+    Id,
+    Image,
+    License,
+    read_annotations,
+    require_distinct,
+)
 from numhal.builders.names import name_of
 from numhal.errors import NumhalError
 from numhal.items import Box, ImageId, Item
@@ -13,6 +26,10 @@ from numhal.items import Box, ImageId, Item
 
 @dataclass(frozen=True)
 class Inventory:
+    # The annotation file, or None for a COCO object.
+    path: Path | None
+    info: Any
+    licenses: list[License]
     images: dict[ImageId, Image]
     items: list[Item]
     # (photo, category) pairs whose true count is unknown.
@@ -21,8 +38,30 @@ class Inventory:
     # Labels that prompts could not tell apart, and the label that they are counted under.
     merged: dict[str, str]
 
+    @property
+    def name(self) -> str:
+        return self.path.name if self.path else "a COCO object"
 
-def take_inventory(coco: CocoFile) -> Inventory:
+    def named_in_errors(self) -> AbstractContextManager[None]:
+        return _named_in_errors(self.path)
+
+
+@contextmanager
+def _named_in_errors(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except NumhalError as error:
+        raise NumhalError(f"{path or 'the COCO object'}: {error}") from None
+
+
+def inventory_of(annotations: str | PathLike[str] | CocoObject) -> Inventory:
+    source = Path(annotations) if isinstance(annotations, str | PathLike) else annotations
+    coco, path = read_annotations(source), source if isinstance(source, Path) else None
+    with _named_in_errors(path):
+        return _take_inventory(coco, path)
+
+
+def _take_inventory(coco: CocoFile, path: Path | None) -> Inventory:
     image_ids = _image_ids(coco)
     labels, merged = _labels(coco)
     rows: dict[tuple[Id, str], list[Annotation]] = defaultdict(list)
@@ -41,7 +80,8 @@ def take_inventory(coco: CocoFile) -> Inventory:
         if pair not in unknown
     ]
     images = {image_ids[image.id]: image for image in coco.images}
-    return Inventory(images, items, len(crowded), len(not_exhaustive), merged)
+    licenses = [coco.licenses] if isinstance(coco.licenses, License) else coco.licenses or []
+    return Inventory(path, coco.info, licenses, images, items, len(crowded), len(not_exhaustive), merged)
 
 
 def _boxes(rows: list[Annotation]) -> list[Box]:

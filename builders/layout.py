@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from msgspec import Struct
 
 from numhal.errors import NumhalError
@@ -10,6 +12,7 @@ from numhal.files import read_versioned
 FORMAT = 1
 RECORD = "numhal.json"
 IMAGES = "images"
+SPLIT = "test"
 
 
 class BuildRecord(Struct, kw_only=True):
@@ -32,8 +35,13 @@ class BuildRecord(Struct, kw_only=True):
     linked_photos: int
 
 
-def shard(folder: Path, config: str, number: int = 0) -> Path:
-    return folder / config / f"test-{number:05}.parquet"
+def shard(folder: Path, config: str, split: str, number: int = 0) -> Path:
+    return folder / config / f"{split}-{number:05}.parquet"
+
+
+def write_shard(path: Path, table: pa.Table) -> None:
+    path.parent.mkdir(parents=True)
+    pq.write_table(table, path)
 
 
 def read_record(folder: Path) -> BuildRecord:

@@ -8,13 +8,11 @@ from typing import Annotated
 import typer
 
 from numhal import __version__
-from numhal.cli import results
+from numhal.cli import results, training
+from numhal.cli.options import Images, Out, Seed
 from numhal.errors import NumhalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-
-Out = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder to write.")]
-Seed = Annotated[int, typer.Option(help="Fixes every random choice.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -34,7 +32,7 @@ def numhal(
 def build(
     out: Out,
     annotations: Annotated[Path | None, typer.Argument(help="A COCO-format file. Default: COCO val2014.")] = None,
-    images: Annotated[Path | None, typer.Option(metavar="DIR", help="The photos, to store with the questions.")] = None,
+    images: Images = None,
     k: Annotated[int, typer.Option(help="The most items to keep for each category and count.")] = 50,
     seed: Seed = 0,
 ) -> None:
@@ -70,6 +68,7 @@ def push(
 
 
 app.add_typer(results.app)
+app.add_typer(training.app)
 
 
 def main() -> None:

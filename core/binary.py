@@ -12,9 +12,13 @@ from numhal.task import Document, Replies, Statistic, Task, ratio
 SETTINGS = ("truth", "own", "near")
 
 
+def claim(name: Name, claimed: int) -> str:
+    amount = f"is 1 {name.singular}" if claimed == 1 else f"are {claimed} {name.plural}"
+    return f"There {amount} in this picture, is that correct?"
+
+
 def question(name: Name, claimed: int) -> str:
-    claim = f"is 1 {name.singular}" if claimed == 1 else f"are {claimed} {name.plural}"
-    return f"There {claim} in this picture, is that correct? Answer yes or no."
+    return f"{claim(name, claimed)} Answer yes or no."
 
 
 def near_count(item: Item, seed: int) -> int:

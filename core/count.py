@@ -16,8 +16,12 @@ from numhal.task import Array, Document, Replies, Statistic, Task, ratio
 POOLED_FROM = 10
 
 
+def how_many(name: Name) -> str:
+    return f"How many {name.plural} are there in this picture?"
+
+
 def question(name: Name) -> str:
-    return f"How many {name.plural} are there in this picture? Answer in a single number."
+    return f"{how_many(name)} Answer in a single number."
 
 
 def name_in(document: Document, suffix: str = "") -> Name:

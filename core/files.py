@@ -76,6 +76,10 @@ def write_whole(target: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
+def write_json(target: Path, value: object) -> None:
+    write_whole(target, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
 def require_unused(folder: Path) -> None:
     """Refuse an output folder that holds anything, so that no command destroys data."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -29,14 +29,19 @@ class Item(NamedTuple):
 
 
 def sample(items: Iterable[Item], k: int, seed: int) -> list[Item]:
-    """Keep at most k items for each (category, n). Photos come in hash order, each one's items together."""
+    """Keep at most k items for each (category, n)."""
     cells: dict[tuple[str, int], list[Item]] = defaultdict(list)
     for item in items:
         cells[item.category, item.n].append(item)
     kept = []
     for cell in cells.values():
         kept += sorted(cell, key=lambda item: digest(seed, "sample", item.image_id, item.category))[:k]
-    return sorted(kept, key=lambda item: (photo_order(item.image_id, seed), item.category))
+    return in_order(kept, seed)
+
+
+def in_order(items: Iterable[Item], seed: int) -> list[Item]:
+    """Photos in hash order, each one's items together."""
+    return sorted(items, key=lambda item: (photo_order(item.image_id, seed), item.category))
 
 
 def photo_order(image_id: ImageId, seed: int) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from numhal.errors import NumhalError
-from numhal.files import read_versioned, write_whole
+from numhal.files import read_versioned, write_json
 from numhal.items import ImageId
 from numhal.suite import Question
 
@@ -69,7 +69,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_whole(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    write_json(folder / MANIFEST, manifest)
 
 
 def append_replies(folder: Path, replies: Mapping[Question, str]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from pathlib import Path
 from typing import Any, NoReturn
 
 import torch
@@ -13,7 +14,7 @@ from tqdm import tqdm
 
 from numhal import __version__
 from numhal.errors import NumhalError, fatal_under_lmms_eval
-from numhal.models import reference
+from numhal.models import connector, reference
 from numhal.models.decoding import Decoding
 from numhal.models.engine import Engine
 from numhal.models.loading import load_model, load_processor
@@ -38,6 +39,7 @@ class NumhalHF(_Generating):
     def __init__(
         self,
         pretrained: str | None = None,
+        base: str | None = None,
         revision: str | None = None,
         dtype: str = "auto",
         fast: bool = True,
@@ -59,14 +61,26 @@ class NumhalHF(_Generating):
         size = _batch_size(batch_size, max_batch_size)
         pretrained = os.path.expanduser(str(pretrained))
         self.device = _device(device)
-        source = {"revision": revision and str(revision), "trust_remote_code": trust_remote_code}
-        processor = load_processor(pretrained, source, processor_options)
+        whole, revision = pretrained, revision and str(revision)
+        if is_tuned := connector.is_connector(pretrained):
+            record = connector.read_finished(Path(pretrained))
+            whole = os.path.expanduser(str(base or record.base.name))
+            revision = revision or (None if base else record.base.revision)
+            processor_options = {**record.processor, **processor_options}
+        elif base:
+            raise NumhalError(f"base is for a folder that `numhal train` wrote, and {pretrained} is not one")
+        source = {"revision": revision, "trust_remote_code": trust_remote_code}
+        processor = load_processor(whole, source, processor_options)
         placement = {"device_map": device_map or self.device, "attn_implementation": attn_implementation}
-        model = load_model(pretrained, source, dtype, self.device, use_kernels=use_kernels, **placement)
+        model = load_model(whole, source, dtype, self.device, use_kernels=use_kernels, **placement)
+        if is_tuned:
+            connector.require_base(Path(pretrained), whole, revision)
+            connector.put_in(model, Path(pretrained))
         self.engine = Engine(model, processor, fast, size)
         self.numhal_settings = {
             "pretrained": pretrained,
-            "revision": source["revision"],
+            **({"base": whole} if is_tuned else {}),
+            "revision": revision,
             "dtype": str(model.dtype).removeprefix("torch."),
             "fast": fast,
             "attn_implementation": model.config._attn_implementation,

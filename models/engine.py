@@ -15,7 +15,7 @@ import torch
 from numhal.errors import NumhalError
 from numhal.models import check, cpu, plain
 from numhal.models.decoding import Decoding
-from numhal.models.fast import FastRoutes, Row, in_batches
+from numhal.models.fast import FastRoutes, Row, in_batches, shared_prefix
 from numhal.models.photo import Photo
 from numhal.models.queries import Outline, Query, outline, with_image
 
@@ -148,7 +148,7 @@ class Engine:
         return turn
 
     def _route(self, rows: Sequence[Row], decoding: Decoding, messages: plain.Messages) -> str | None:
-        packable = self._routes.is_greedy(decoding) and self._routes.shared_prefix(rows)
+        packable = self._routes.is_greedy(decoding) and shared_prefix(self._model, rows)
         return next(
             (route for route in (["packed"] if packable else []) + ["padded"] if self._agrees(route, messages)), None
         )

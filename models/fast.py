@@ -11,15 +11,14 @@ from transformers import DynamicCache
 
 from numhal.models import greedy, plain
 from numhal.models.decoding import Decoding
-from numhal.models.packing import Branch, Prefix, attention_windows, next_logits
-from numhal.models.photo import Inputs, Photo, stack
+from numhal.models.packing import Branch, Prefix, attention_windows, next_logits, start_positions
+from numhal.models.photo import PER_TOKEN, Inputs, Photo, stack
 from numhal.models.vision import Tower
 
 T = TypeVar("T")
 
 # In a padded batch, replies get this many tokens before the few longer ones go on without the rest.
 FIRST_BUDGET = 48
-_PER_TOKEN = {"input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids"}
 
 
 class Row(NamedTuple):
@@ -38,6 +37,26 @@ def in_batches(items: Sequence[T], kind: Callable[[T], Hashable], size: Callable
         yield from (group[at : at + step] for at in range(0, len(group), step))
 
 
+def shared_prefix(model: Any, rows: Sequence[Row]) -> list[int] | None:
+    """The tokens up to the photo's end, if these questions about one photo agree in them and differ only after."""
+    prefixes = set()
+    for photo, inputs in rows:
+        tokens = inputs["input_ids"][0]
+        places = (tokens == getattr(model.config, "image_token_id", -1)).nonzero()
+        # Any other input may carry the question into the photo's tokens, as InstructBLIP's Q-Former does.
+        if not len(places) or places[-1] == len(tokens) - 1 or inputs.keys() - PER_TOKEN - photo.pixels.keys():
+            return None
+        prefixes.add(tuple(tokens[: int(places[-1]) + 1].tolist()))
+    return list(prefixes.pop()) if len(prefixes) == 1 else None
+
+
+def prefix_row(row: Row, length: int) -> Row:
+    """A row's prefix and one token more, whose position the model works out: every question starts there."""
+    return Row(
+        row.photo, {key: each[:, : length + 1] if key in PER_TOKEN else each for key, each in row.inputs.items()}
+    )
+
+
 class FastRoutes:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model = model
@@ -52,18 +71,6 @@ class FastRoutes:
     @cached_property
     def _windows(self) -> list[int | None]:
         return attention_windows(self._model)
-
-    def shared_prefix(self, rows: Sequence[Row]) -> list[int] | None:
-        """The tokens up to the photo's end, if these questions about one photo agree in them and differ only after."""
-        prefixes = set()
-        for photo, inputs in rows:
-            tokens = inputs["input_ids"][0]
-            places = (tokens == getattr(self._model.config, "image_token_id", -1)).nonzero()
-            # Any other input may carry the question into the photo's tokens, as InstructBLIP's Q-Former does.
-            if not len(places) or places[-1] == len(tokens) - 1 or inputs.keys() - _PER_TOKEN - photo.pixels.keys():
-                return None
-            prefixes.add(tuple(tokens[: int(places[-1]) + 1].tolist()))
-        return list(prefixes.pop()) if len(prefixes) == 1 else None
 
     def packed(
         self, rows: Sequence[Row], decoding: Decoding, seen: list[torch.Tensor] | None = None
@@ -137,14 +144,10 @@ class FastRoutes:
     def _prefill(self, rows: Sequence[Row]) -> dict[Photo, Prefix]:
         self._encode(rows)
         firsts = {row.photo: row for row in rows}
-        tokens = {photo: self.shared_prefix([row]) or [] for photo, row in firsts.items()}
-        # One token more, whose position the model works out: it is the one that every question starts at.
+        tokens = {photo: shared_prefix(self._model, [row]) or [] for photo, row in firsts.items()}
         unseen = [
-            Row(
-                photo,
-                {key: each[:, : len(tokens[photo]) + 1] if key in _PER_TOKEN else each for key, each in inputs.items()},
-            )
-            for photo, inputs in firsts.values()
+            prefix_row(row, len(tokens[photo]))
+            for photo, row in firsts.items()
             if photo.prefix is None or photo.prefix.tokens != tokens[photo]
         ]
         for batch in in_batches(unseen, lambda row: (row.photo.layout(), *tokens[row.photo]), self._stack_size):
@@ -152,7 +155,7 @@ class FastRoutes:
             with self._replaying(batch):
                 inputs = self._stack(batch)
                 call = plain.run_until(self._model.get_decoder(), self._model, inputs, cache=cache, use_cache=True)
-            positions = call.options["position_ids"][..., -1].reshape(-1, len(batch))[-1].tolist()
+            positions = start_positions(call.options, inputs["input_ids"])
             for at, (photo, _) in enumerate(batch):
                 own = DynamicCache([(keys[at, None, :, :-1], values[at, None, :, :-1]) for keys, values, *_ in cache])
                 photo.prefix = Prefix(tokens[photo], own, positions[at])

@@ -5,7 +5,8 @@ they start with is computed once too. Linear layers see one flat sequence; our a
 lets a token see only its ancestors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -42,7 +43,7 @@ class Branch:
     tokens: list[int]
     # Where in the cache its tokens lie. Those past the end of this list are still to be run.
     slots: list[int] = field(default_factory=list)
-    # How many of its last tokens are a guess, which needs logits before each to be confirmed.
+    # How many of its last tokens need the logits before them: a guess to confirm, or an answer to learn.
     guessed: int = 0
 
 
@@ -55,6 +56,18 @@ def attention_windows(model: Any) -> list[int | None]:
     if any(kind in str(getattr(config, "rope_parameters", "")) for kind in ("dynamic", "longrope")):
         raise NotImplementedError("its positions depend on a sequence's length")
     return [getattr(layer, "sliding_window", None) for layer in DynamicCache(config=model.config).layers]
+
+
+def start_positions(decoder_options: Mapping[str, Any], tokens: torch.Tensor) -> list[int]:
+    """The position that a call of the decoder gave to each row's last token."""
+    rows, length = tokens.shape
+    if (positions := decoder_options.get("position_ids")) is None:
+        return [length - 1] * rows
+    return positions[..., -1].reshape(-1, positions.shape[-2])[-1].expand(rows).tolist()
+
+
+def attention_as(config: Any, name: str) -> AbstractContextManager[Any]:
+    return patch.object(config, "_attn_implementation_internal", name)
 
 
 def _in_common(one: list[int], other: list[int]) -> int:
@@ -75,8 +88,9 @@ class _Segment:
         blocks = []
         for at, branch in enumerate(branches):
             if not branch.slots:
-                # Its last token is always run, for its logits.
-                shared = (each.slots[: _in_common(each.tokens, branch.tokens[:-1])] for each in branches[:at])
+                # The tokens whose logits are wanted are always run.
+                sure = branch.tokens[: -1 - branch.guessed]
+                shared = (each.slots[: _in_common(each.tokens, sure)] for each in branches[:at])
                 branch.slots = max(shared, key=len, default=[])
             done, new = len(branch.slots), branch.tokens[len(branch.slots) :]
             branch.slots += range(len(prefix.depths), len(prefix.depths) + len(new))
@@ -99,7 +113,12 @@ class _Segment:
         # Heads that share keys go in as more rows of one head, which saves copying the keys for each.
         folded = query.reshape(1, key.shape[1], -1, width)
         mask = self._mask(self._windows[layer], heads // key.shape[1], query)
-        output = torch.nn.functional.scaled_dot_product_attention(folded, key, value, mask, scale=scale)
+        if query.requires_grad and query.device.type == "cpu":
+            # On a CPU the fused kernel and its backward pass take three times as long.
+            scores = torch.baddbmm(mask, folded[0], key[0].mT, alpha=scale or width**-0.5)
+            output = scores.softmax(-1) @ value[0]
+        else:
+            output = torch.nn.functional.scaled_dot_product_attention(folded, key, value, mask, scale=scale)
         return output.reshape(1, heads, length, -1).transpose(1, 2)
 
     def _mask(self, window: int | None, copies: int, like: torch.Tensor) -> torch.Tensor:
@@ -145,7 +164,7 @@ def next_logits(model: Any, branches: Sequence[Branch], windows: Sequence[int | 
         ends += [len(tokens) + end for end in segment.ends]
         tokens += segment.tokens
         positions += segment.positions
-    with patch.object(model.get_decoder().config, "_attn_implementation_internal", _ATTENTION):
+    with attention_as(model.get_decoder().config, _ATTENTION):
         output = model(
             input_ids=torch.tensor([tokens], device=model.device),
             position_ids=torch.tensor([positions], device=model.device),

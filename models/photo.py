@@ -11,9 +11,11 @@ from transformers import BatchFeature
 
 from numhal.models import plain
 from numhal.models.packing import Prefix
-from numhal.models.vision import Features
+from numhal.models.vision import Features, each_tensor
 
 Inputs = dict[str, torch.Tensor]
+
+PER_TOKEN = {"input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids"}
 
 
 class _OnceOnly:
@@ -52,6 +54,26 @@ class Photo:
                 self._inputs[text] = dict(plain.model_inputs(processor, [messages]))
             return self._inputs[text]
 
+    def knows(self, text: str) -> bool:
+        return text in self._inputs
+
+    def replace_pixels(self, features: Features) -> None:
+        """Keep the features, and of the pixels only what a model still looks at: their shapes."""
+        with self._lock:
+            self.features = features
+            for inputs in (self.pixels, *self._inputs.values()):
+                for key in inputs.keys() & self.pixels.keys():
+                    if key.startswith("pixel_") and torch.is_tensor(each := inputs[key]):
+                        inputs[key] = self.pixels[key] if inputs is not self.pixels else _stand_in(each)
+
+    def size(self) -> int:
+        """The bytes that it holds."""
+        storages: list[Any] = []
+        with self._lock:
+            held = [self.pixels, *self._inputs.values(), self.features and self.features.output]
+            each_tensor(lambda tensor: storages.append(tensor.untyped_storage()) or tensor, held)
+        return sum({each.data_ptr(): each.nbytes() for each in storages}.values())
+
     def forget_questions(self) -> None:
         self._inputs.clear()
 
@@ -63,6 +85,11 @@ class Photo:
             else str(each)
             for each in self.pixels.values()
         )
+
+
+def _stand_in(pixels: torch.Tensor) -> torch.Tensor:
+    # Not zeros, which mean padding to some models.
+    return pixels.new_ones(()).expand_as(pixels) if pixels.is_floating_point() or pixels.all() else pixels
 
 
 def stack(rows: Sequence[Inputs], photo: Photo, pad_token: int) -> Inputs:

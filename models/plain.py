@@ -13,6 +13,10 @@ from numhal.models.decoding import Decoding
 Messages = list[dict[str, Any]]
 
 
+def conversation(picture: Any, question: str) -> Messages:
+    return [{"role": "user", "content": [{"type": "image", "image": picture}, {"type": "text", "text": question}]}]
+
+
 def parts_of(messages: Messages, kind: str) -> list[Any]:
     return [part[kind] for turn in messages for part in turn["content"] if part["type"] == kind]
 

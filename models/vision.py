@@ -37,18 +37,27 @@ class Tower:
         ]
 
     @contextmanager
-    def replaying(self, features: Sequence[Features]) -> Iterator[None]:
-        """Answer the tower's next call, if it is for these photos' pixels, without running it."""
+    def replaying(self, features: Sequence[Features], only: bool = False) -> Iterator[None]:
+        """Answer the tower's next call, if it is for these photos' pixels, without running it.
+
+        With `only`, any other call is a fault: the pixels are stand-ins.
+        """
         stock = self._module.forward
         expected = [(sum(each.shape[0] for each in features), *features[0].shape[1:])]
 
         def forward(*arguments: Any, **options: Any) -> Any:
             if expected and expected.pop() == _pixels(arguments, options).shape:
                 return _combine(_joined, [each.output for each in features])
+            if only:
+                raise NotImplementedError("it calls its vision tower with other pixels than before")
             return stock(*arguments, **options)
 
         with patch.object(self._module, "forward", forward):
             yield
+
+
+def each_tensor(change: Callable[[torch.Tensor], Any], output: Any) -> Any:
+    return _combine(lambda tensors: change(tensors[0]), [output])
 
 
 def _pixels(arguments: Sequence[Any], options: Mapping[str, Any]) -> torch.Tensor:

@@ -44,9 +44,10 @@ def tokenizer(*special, **named):
 
 def template(image):
     return (
-        "{% for turn in messages %}USER: {% for part in turn['content'] %}"
+        "{% for turn in messages %}{{ 'USER: ' if turn['role'] == 'user' else ' ASSISTANT: ' }}"
+        "{% for part in turn['content'] %}"
         f"{{% if part['type'] == 'image' %}}{image}{{% else %}}{{{{ part['text'] }}}}{{% endif %}}"
-        "{% endfor %}{% endfor %} ASSISTANT:"
+        "{% endfor %}{% endfor %}{% if add_generation_prompt %} ASSISTANT:{% endif %}"
     )
 
 

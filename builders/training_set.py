@@ -1,0 +1,130 @@
+"""Building and opening a training set."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+from msgspec import Struct
+
+from numhal import __version__
+from numhal.builders import coco_source, image_table
+from numhal.builders.annotations import CocoObject
+from numhal.builders.build import StrPath, collector_paused
+from numhal.builders.cache import cached
+from numhal.builders.card import training_card
+from numhal.builders.folder import Folder
+from numhal.builders.inventory import inventory_of
+from numhal.builders.layout import IMAGES, shard, write_shard
+from numhal.errors import NumhalError
+from numhal.files import read_versioned, require_unused, staged, write_json
+from numhal.hashing import digest
+from numhal.training import Example, examples, require_method
+
+FORMAT = 1
+RECORD = "numhal-training.json"
+CONVERSATIONS = "conversations.json"
+QUESTIONS = "questions"
+SPLIT = "train"
+
+
+class TrainingRecord(Struct, kw_only=True):
+    format: int = FORMAT
+    source: str
+    method: str
+    seed: int
+    # Rows by config, and examples by kind.
+    rows: dict[str, int]
+    kinds: dict[str, int]
+    stored_photos: int
+
+
+@collector_paused()
+def build_training(
+    annotations: StrPath | CocoObject | None = None,
+    *,
+    method: str,
+    out: StrPath,
+    images: StrPath | None = None,
+    seed: int = 0,
+) -> TrainingRecord:
+    """Write a method's training set at `out`, as a `datasets` folder and as LLaVA's conversation JSON.
+
+    Without `annotations` it is made from COCO train2014. With `images`, the folder holds the photos too.
+    Raises `NumhalError` on bad input, and then writes nothing.
+    """
+    require_method(method)
+    require_unused(Path(out))
+    inventory = inventory_of(coco_source.annotation_file(coco_source.TRAIN2014) if annotations is None else annotations)
+    with inventory.named_in_errors():
+        made = examples(method, inventory.items, seed)
+        if not made:
+            raise NumhalError(f"it has too few annotations that can be counted to make one example of {method}")
+        photos = image_table.describe_photos(inventory, (example.image_id for example in made))
+    record = TrainingRecord(
+        source=inventory.name,
+        method=method,
+        seed=seed,
+        rows={QUESTIONS: len(made), IMAGES: len(photos)},
+        kinds=dict(sorted(Counter(example.kind for example in made).items())),
+        stored_photos=0 if images is None else len(photos),
+    )
+    names = {photo["image_id"]: photo["file_name"] for photo in photos}
+    columns = dict(zip(Example._fields, map(list, zip(*made, strict=True)), strict=True))
+    table = pa.table({"id": [f"{example.image_id}/{at}" for at, example in enumerate(made)], **columns})
+    conversations = [
+        {
+            "id": key,
+            "image": names[example.image_id],
+            "conversations": [
+                {"from": "human", "value": f"<image>\n{example.question}"},
+                {"from": "gpt", "value": example.answer},
+            ],
+        }
+        for key, example in zip(table["id"].to_pylist(), made, strict=True)
+    ]
+    with staged(Path(out)) as folder:
+        write_shard(shard(folder, QUESTIONS, SPLIT), table)
+        image_table.write(folder, SPLIT, photos, inventory.images, images)
+        (folder / CONVERSATIONS).write_bytes(msgspec.json.encode(conversations))
+        text = training_card(method, record.source, seed, record.rows, inventory.info, photos)
+        (folder / "README.md").write_text(text, encoding="utf-8")
+        write_json(folder / RECORD, record)
+    return record
+
+
+class TrainingSet(Folder):
+    """A folder that `build_training` wrote, opened."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / RECORD).is_file():
+            raise NumhalError(f"{folder} is not a folder that `numhal build-training` wrote: it has no {RECORD}")
+        self.record = read_versioned(folder / RECORD, TrainingRecord, FORMAT)
+        super().__init__(folder, SPLIT, self.record.rows)
+        table = self.table(QUESTIONS)
+        self.examples = list(map(Example, *(table[column].to_pylist() for column in Example._fields)))
+
+
+def open_training_set(data: StrPath | None, method: str | None) -> TrainingSet:
+    """A built training set, or without one the method's set of COCO train2014."""
+    if method is not None:
+        require_method(method)
+    if data is not None:
+        opened = TrainingSet(Path(data).expanduser())
+        if method not in (None, opened.record.method):
+            raise NumhalError(f"{data} holds the examples of {opened.record.method}, and the method is {method}")
+        return opened
+    if method is None:
+        raise NumhalError("name a --method, or with --data a folder that `numhal build-training` wrote")
+    source = coco_source.annotation_file(coco_source.TRAIN2014)
+
+    def make(out: Path) -> None:
+        print(training_summary(build_training(source, method=method, out=out)), file=sys.stderr)
+
+    return TrainingSet(cached(f"built/{__version__}/train2014-{digest(coco_source.state_of(source), method)}", make))
+
+
+def training_summary(record: TrainingRecord) -> str:
+    kinds = ", ".join(f"{rows:,} {kind}" for kind, rows in record.kinds.items())
+    return f"{record.method}: {record.rows[QUESTIONS]:,} rows ({kinds}) about {record.rows[IMAGES]:,} photos"

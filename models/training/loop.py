@@ -1,0 +1,82 @@
+"""The training loop."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice, pairwise
+from typing import Any, TypeVar
+
+from accelerate import Accelerator
+from tqdm import tqdm
+
+from numhal.errors import NumhalError
+from numhal.models import plain
+from numhal.models.training import batches
+from numhal.models.training.optimiser import Optimiser
+from numhal.models.training.routes import Lesson
+from numhal.models.training.settings import Resources, Settings
+from numhal.models.training.student import Student
+from numhal.training import Example
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def count_steps(examples: int, settings: Settings) -> int:
+    return -(-examples // settings.batch_size) * settings.epochs
+
+
+def fit(
+    student: Student,
+    examples: Sequence[Example],
+    lessons: Callable[[batches.Batch], dict[str, list[Lesson]]],
+    settings: Settings,
+    resources: Resources,
+    accelerator: Accelerator,
+    resumed: dict[str, Any] | None,
+    save: Callable[[dict[str, Any]], None],
+) -> dict[str, Any]:
+    """Train from the start or from a state that `save` was given, and return the last state."""
+    steps = count_steps(len(examples), settings)
+    optimiser = Optimiser(student.weights, settings, steps, accelerator)
+    losses: list[float] = []
+    if resumed:
+        optimiser.restore(resumed)
+        losses = resumed["losses"]
+
+    def own_passes(batch: batches.Batch) -> list[dict[str, list[Lesson]]]:
+        shares = batches.shares(batch, accelerator.num_processes * resources.accumulation)
+        return [lessons(share) for share in shares[accelerator.process_index :: accelerator.num_processes] if share]
+
+    epochs = (batches.epoch(examples, settings.batch_size, settings.seed, at) for at in range(settings.epochs))
+    left = islice(chain.from_iterable(epochs), len(losses), None)
+    # On a CPU a second thread would only take cores from the model.
+    prepared = map(own_passes, left) if accelerator.device.type == "cpu" else _one_ahead(own_passes, left)
+    saved_at = time.monotonic()
+    with tqdm(
+        total=steps, initial=len(losses), desc="Training", unit="step", disable=not accelerator.is_main_process
+    ) as bar:
+        for passes in prepared:
+            try:
+                for each in passes:
+                    optimiser.add(*student.learn(each, optimiser.loss_scale, resources.checkpointing))
+            except BaseException as error:
+                if plain.is_out_of_memory(error):
+                    raise NumhalError(
+                        "out of memory: run it again with --checkpointing or more --accumulation"
+                    ) from None
+                raise
+            losses.append(optimiser.step())
+            bar.set_postfix(loss=f"{sum(losses[-20:]) / len(losses[-20:]):.3f}", refresh=False)
+            bar.update()
+            if accelerator.is_main_process and time.monotonic() - saved_at >= resources.save_every_seconds:
+                save({**optimiser.state(), "losses": losses})
+                saved_at = time.monotonic()
+    return {**optimiser.state(), "losses": losses}
+
+
+def _one_ahead(work: Callable[[T], U], jobs: Iterable[T]) -> Iterator[U]:
+    with ThreadPoolExecutor(1) as worker:
+        for current, _ in pairwise(chain((worker.submit(work, job) for job in jobs), [None])):
+            if current:
+                yield current.result()

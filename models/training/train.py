@@ -1,0 +1,114 @@
+"""`numhal train`: from a model's name and a training set to a tuned connector."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast_object_list
+
+from numhal.builders.benchmark import open_benchmark
+from numhal.builders.build import StrPath
+from numhal.builders.leakage import require_unseen
+from numhal.builders.training_set import TrainingSet, open_training_set
+from numhal.errors import NumhalError
+from numhal.files import staged
+from numhal.hashing import digest
+from numhal.items import ImageId
+from numhal.models import connector, cpu, plain
+from numhal.models.connector import ConnectorRecord
+from numhal.models.loading import load_model, load_processor
+from numhal.models.training import loop, out_folder
+from numhal.models.training.settings import Resources, Settings
+from numhal.models.training.student import KeptPhotos, Student
+
+MERGED = "merged"
+
+
+def train(
+    model: StrPath,
+    *,
+    out: StrPath,
+    method: str | None = None,
+    data: StrPath | None = None,
+    benchmark: StrPath | None = None,
+    settings: Settings | None = None,
+    resources: Resources | None = None,
+    modules: Sequence[str] = (),
+    processor_options: Mapping[str, Any] | None = None,
+    dtype: str = "auto",
+    revision: str | None = None,
+    trust_remote_code: bool = False,
+    merge: bool = False,
+    kept: KeptPhotos | None = None,
+) -> ConnectorRecord:
+    """Tune a model's connector, and write it to `out`. The same call goes on with a run that was cut off.
+
+    `data` is a folder from `build_training`; without it, the examples are the `method`'s of COCO train2014. None of
+    their photos may be in `benchmark`, by default what NUMHAL_DATA names. `modules` names the connector of a model
+    that numhal does not know. Runs on one model can share their vision features through `kept`.
+    """
+    settings, resources = settings or Settings(), resources or Resources()
+    name, folder, options = os.path.expanduser(model), Path(out), dict(processor_options or {})
+    if connector.is_connector(name):
+        raise NumhalError(f"{name} holds only a connector: to tune it further, train on its --merge")
+    accelerator = Accelerator(cpu=not torch.cuda.is_available() and "WORLD_SIZE" in os.environ)
+    with out_folder.claimed(folder) if accelerator.is_main_process else nullcontext():
+        source = {"revision": revision, "trust_remote_code": trust_remote_code}
+        processor = load_processor(name, source, options)
+        training_set = open_training_set(data, method)
+        checksums = training_set.photos.make_available(training_set.photos)
+        require_unseen(training_set.photos, checksums, open_benchmark(benchmark))
+        loaded = load_model(name, source, dtype, accelerator.device, device_map=accelerator.device)
+        record = ConnectorRecord(
+            base=connector.describe_base(name, revision),
+            modules=connector.find_modules(loaded, modules),
+            processor=options,
+            dtype=str(loaded.dtype).removeprefix("torch."),
+            method=training_set.record.method,
+            data=_describe(training_set, checksums),
+            settings=msgspec.to_builtins(settings),
+            steps=loop.count_steps(len(training_set.examples), settings),
+        )
+        found = out_folder.progress(folder, record) if accelerator.is_main_process else None
+        # Nodes need not share a disk.
+        finished, resumed = broadcast_object_list([found])[0]
+        if not finished:
+            kept = kept or KeptPhotos(resources.features_gib)
+            kept.belong_to((record.base.checksum, record.modules, record.processor, record.dtype))
+            student = _student(loaded, processor, record, training_set, kept, resources.fast)
+            lessons = partial(student.lessons, photos=training_set.photos, checksums=checksums)
+            save = partial(out_folder.save_checkpoint, folder, record)
+            state = loop.fit(student, training_set.examples, lessons, settings, resources, accelerator, resumed, save)
+            if accelerator.is_main_process:
+                out_folder.finish(folder, record, state)
+        elif accelerator.is_main_process:
+            print(f"numhal: {folder} already holds this run, finished", file=sys.stderr)
+        if merge and accelerator.is_main_process and not (folder / MERGED).exists():
+            connector.put_in(loaded, folder)
+            with staged(folder / MERGED) as stage:
+                loaded.save_pretrained(stage)
+                processor.save_pretrained(stage)
+    return msgspec.structs.replace(record, finished=True)
+
+
+def _describe(training_set: TrainingSet, checksums: Mapping[ImageId, str]) -> connector.TrainingData:
+    rows = (digest(checksums[example.image_id], *example) for example in training_set.examples)
+    return connector.TrainingData(training_set.record.source, len(training_set.examples), len(checksums), digest(*rows))
+
+
+def _student(
+    model: Any, processor: Any, record: ConnectorRecord, training_set: TrainingSet, kept: KeptPhotos, fast: bool
+) -> Student:
+    if fast and model.device.type == "cpu":
+        cpu.keep_freed_memory()
+    student = Student(model, processor, record.modules, kept)
+    first = training_set.examples[0]
+    student.choose_route(plain.conversation(training_set.photos.picture(first.image_id), first.question), fast)
+    return student
