@@ -24,7 +24,7 @@ from numhal.reports.scoring import compare, score
 from numhal.training import METHODS
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-LEARNING_RATES = (1e-5, 1e-4, 3e-4, 1e-3)
+LEARNING_RATES = (1e-5, 1e-4, 1e-3)
 PAIRS = 500
 COUNTING = {"numhal_count": ("macro_f1", "weighted_f1", "mae", "unreadable")}
 BINARY = {"numhal_binary": ("accuracy_near", "inner_inconsistency", "outer_inconsistency", "unreadable")}

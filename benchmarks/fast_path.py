@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-import transformers
 from lmms_eval.evaluator import simple_evaluate
 from lmms_eval.tasks import TaskManager
 from loguru import logger
+from random_models import save_random
 
 from numhal import runs
 from numhal.builders.build import build
@@ -46,19 +46,6 @@ def thin_out(annotations: Path, photos: int, seed: int) -> dict[str, Any]:
         for category in sorted(rows[photo], key=lambda category: digest(seed, photo, category))[:items]:
             kept += rows[photo][category]
     return {**coco, "annotations": kept}
-
-
-def save_random_llava(folder: Path) -> None:
-    """LlavaConfig's defaults are LLaVA-1.5-7B's shape. Random weights never end a reply, and never give a count."""
-    words = transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolVLM-256M-Instruct")
-    pixels = transformers.CLIPImageProcessor(size={"shortest_edge": 336}, crop_size={"height": 336, "width": 336})
-    template = "USER: <image>\n{{ messages[0]['content'][-1]['text'] }} ASSISTANT:"
-    processor = transformers.LlavaProcessor(pixels, words, 14, "default", template, num_additional_image_tokens=1)
-    processor.save_pretrained(folder)
-    config = transformers.LlavaConfig(image_token_index=processor.image_token_id)
-    config.text_config.vocab_size = len(words)
-    with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
-        transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
 
 
 def timed(options: argparse.Namespace, manager: TaskManager, fast: bool, batch_size: str) -> Timed:
@@ -89,9 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("annotations", type=lambda path: Path(path).resolve())
     parser.add_argument("images", type=lambda path: Path(path).resolve())
-    parser.add_argument(
-        "--model-args", default="random-llava-7b", help="default: random weights in LLaVA-1.5-7B's shape"
-    )
+    parser.add_argument("--model-args", default="random-llava-7b", help="also random-smolvlm-256m, or pretrained=ID")
     parser.add_argument("--tasks", default="numhal")
     parser.add_argument("--photos", type=int, default=10, help="a multiple of 10 gives the exact density")
     parser.add_argument("--seed", type=int, default=0, help="picks the photos")
@@ -105,9 +90,9 @@ def main() -> None:
     logger.remove()
     manager = TaskManager()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        if options.model_args == "random-llava-7b":
-            save_random_llava(Path("llava"))
-            options.model_args = f"pretrained={Path('llava').resolve()}"
+        if options.model_args.startswith("random-"):
+            name, comma, more = options.model_args.partition(",")
+            options.model_args = f"pretrained={save_random(name, Path('model'))}{comma}{more}"
         for name, photos, seed in (("timed", options.photos, options.seed), ("warm-up", 1, -1)):
             Path("thin.json").write_text(json.dumps(thin_out(options.annotations, photos, seed)))
             build("thin.json", images=options.images, out=name)

@@ -66,6 +66,8 @@ class NumhalHF(_Generating):
             record = connector.read_finished(Path(pretrained))
             whole = os.path.expanduser(str(base or record.base.name))
             revision = revision or (None if base else record.base.revision)
+            if os.path.isabs(whole) and not os.path.isdir(whole):
+                raise NumhalError(f"the base model of {pretrained} is not at {whole}: name it with base=ID_OR_FOLDER")
             processor_options = {**record.processor, **processor_options}
         elif base:
             raise NumhalError(f"base is for a folder that `numhal train` wrote, and {pretrained} is not one")

@@ -1,25 +1,15 @@
 """Two CPU ranks give the scores of one process."""
 
 import json
-import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import harness
+from support.launch import free_port, torchrun
 
 pytestmark = pytest.mark.usefixtures("data")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def torchrun(*more):
-    return ["torchrun", "--master-addr", "127.0.0.1", "--master-port", free_port(), *more]
 
 
 @pytest.fixture(autouse=True)
