@@ -12,6 +12,7 @@ from numhal.errors import NumhalError, some_of
 from numhal.files import read_text
 
 LARGEST_FILE = 2 * 2**30
+LABELLED_BY = "model_labelled_by"
 
 # Some exporters write whole numbers as floats.
 Id = int | float | str
@@ -26,6 +27,8 @@ class Image(Struct, gc=False):
     height: Pixels | None = None
     license: Id | None = None
     not_exhaustive_category_ids: tuple[Id, ...] = ()
+    # LVIS lists the categories that were looked for and not found. Any other may be there.
+    neg_category_ids: tuple[Id, ...] | None = None
     # A fingerprint of how a scene was drawn, which unlike its bytes does not depend on the PNG library.
     drawing: str | None = None
     # The bytes that `drawing` stands for. An altered scene is another photo.
@@ -83,6 +86,11 @@ def read_annotations(source: Path | CocoObject) -> CocoFile:
     except NumhalError as error:
         raise NumhalError(f"{label}: {error}") from None
     return coco
+
+
+def labelled_by(info: Any) -> str | None:
+    """The detector that made a file's annotations, if its `info` names one."""
+    return str(info[LABELLED_BY]) if isinstance(info, dict) and info.get(LABELLED_BY) else None
 
 
 def _check_ids(coco: CocoFile) -> None:

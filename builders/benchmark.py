@@ -35,6 +35,10 @@ class Benchmark(Folder):
 
     def documents(self, config: str) -> pa.Table:
         """A config's rows, each with its photo's fingerprint in the column `photo`."""
+        if config not in self.record.rows:
+            raise NumhalError(
+                f"{self.name} has no questions for {config}, since an earlier numhal built it: build it again"
+            )
         table = self.table(config)
         photos = [self.photos.fingerprint(image_id) for image_id in table["image_id"].to_pylist()]
         return table.append_column("photo", pa.array(photos, pa.string()))
@@ -46,10 +50,13 @@ class Benchmark(Folder):
         return self._rows[config]
 
 
+def name_of_data(data: str | os.PathLike[str] | None) -> str:
+    return os.environ.get("NUMHAL_DATA", COCO) if data is None else os.fspath(data)
+
+
 def open_benchmark(data: str | os.PathLike[str] | None = None) -> Benchmark:
     """Open a built folder, a Hub dataset or `scenes`; by default what NUMHAL_DATA names, or else COCO val2014."""
-    named = os.environ.get("NUMHAL_DATA") if data is None else os.fspath(data)
-    if named is None or named == COCO:
+    if (named := name_of_data(data)) == COCO:
         return Benchmark(built_coco(), COCO)
     if named == "scenes":
         if Path(named, RECORD).exists():
@@ -86,17 +93,26 @@ def open_hub_dataset(name: str) -> Benchmark:
     return Benchmark(snapshot, f"{repo}@{snapshot.name}")
 
 
-def built_coco(k: int = 50, seed: int = 0, photo_ids: Sequence[int] | None = None) -> Path:
+def built_coco(
+    k: int = 50,
+    seed: int = 0,
+    photo_ids: Sequence[int] | None = None,
+    caption_photos: Sequence[str] | None = None,
+    boxes_only: bool = False,
+) -> Path:
     """The cache's build of COCO val2014, or of some of its photos."""
     source = coco_source.annotation_file(coco_source.VAL2014)
+    captions = None if boxes_only else coco_source.reference_captions()
 
     def make(out: Path) -> None:
-        record = build(source, out=out, k=k, seed=seed, photo_ids=photo_ids)
-        if photo_ids is None:
+        record = build(
+            source, out=out, k=k, seed=seed, photo_ids=photo_ids, captions=captions, caption_photos=caption_photos
+        )
+        if photo_ids is None and caption_photos is None:
             print(summary(record), file=sys.stderr)
 
-    key = digest(*coco_source.state_of(source), k, seed, photo_ids)
-    return cached(f"built/{__version__}/val2014-{key}", make)
+    states = [coco_source.state_of(file) for file in (source, captions) if file]
+    return cached(f"built/{__version__}/val2014-{digest(*states, k, seed, photo_ids, caption_photos)}", make)
 
 
 def _build_scenes(out: Path) -> None:

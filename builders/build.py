@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -13,10 +13,11 @@ from numhal.builders.card import card
 from numhal.builders.configs import BUILDERS
 from numhal.builders.inventory import inventory_of
 from numhal.builders.layout import IMAGES, RECORD, SPLIT, BuildRecord, shard, write_shard
+from numhal.builders.material import choose
 from numhal.count import POOLED_FROM
 from numhal.errors import NumhalError
 from numhal.files import require_unused, staged, write_json
-from numhal.items import ImageId, sample
+from numhal.items import ImageId
 
 StrPath = str | PathLike[str]
 
@@ -42,25 +43,33 @@ def build(
     k: int = 50,
     seed: int = 0,
     photo_ids: Collection[ImageId] | None = None,
+    pope: Sequence[StrPath] = (),
+    captions: StrPath | None = None,
+    caption_photos: Collection[object] | None = None,
+    anchor: str | None = None,
 ) -> BuildRecord:
     """Write the questions of a COCO-format file, or of a pycocotools `COCO`, as a `datasets` folder at `out`.
 
     Without `annotations` that is COCO val2014. With `images`, the folder holds the photos too. At most `k` items are
-    kept for each category and count, from the photos in `photo_ids` if that is given.
+    kept for each category and count, from the photos in `photo_ids` if that is given. `pope` has published question
+    files to take in place of our own draw. `captions` is a COCO file of reference captions, `caption_photos` the ids of
+    the photos to be captioned, and `anchor` the category whose neighbours a hit ratio counts.
     Raises `NumhalError` on bad input, and then writes nothing.
     """
     if k < 1:
         raise NumhalError(f"k must be at least 1, not {k}")
     require_unused(Path(out))
-    inventory = inventory_of(coco_source.annotation_file(coco_source.VAL2014) if annotations is None else annotations)
+    if annotations is None:
+        annotations = coco_source.annotation_file(coco_source.VAL2014)
+        captions = captions or coco_source.reference_captions()
+    inventory = inventory_of(annotations)
+    chosen = set(inventory.images if photo_ids is None else photo_ids)
+    references = Path(captions) if captions else None
+    material = choose(inventory, chosen, k, seed, [Path(each) for each in pope], references, caption_photos, anchor)
     with inventory.named_in_errors():
-        chosen = set(inventory.images if photo_ids is None else photo_ids)
-        items = sample((item for item in inventory.items if item.image_id in chosen), k, seed)
-        if not items:
-            raise NumhalError("it has no annotation that can be counted (crowd rows cannot)")
-        photos = image_table.describe_photos(inventory, (item.image_id for item in items))
+        photos = image_table.describe_photos(inventory, material.photos())
     linked = sum(photo["url"] is not None for photo in photos)
-    tables = {config: builder(items, seed) for config, builder in BUILDERS.items()}
+    tables = {config: builder(material) for config, builder in BUILDERS.items()}
     record = BuildRecord(
         source=inventory.name,
         k=k,
@@ -70,10 +79,15 @@ def build(
         crowded=inventory.crowded,
         not_exhaustive=inventory.not_exhaustive,
         merged=inventory.merged,
-        answers=dict(sorted(Counter(min(item.n, POOLED_FROM) for item in items).items())),
+        answers=dict(sorted(Counter(min(item.n, POOLED_FROM) for item in material.items).items())),
         rows={**{config: len(table) for config, table in tables.items()}, IMAGES: len(photos)},
         stored_photos=0 if images is None else len(photos),
         linked_photos=linked if images is None else 0,
+        labelled_by=inventory.labelled_by,
+        references=references.name if references else None,
+        custom=[
+            name for name, given in {"pope": pope, "caption_photos": caption_photos, "anchor": anchor}.items() if given
+        ],
     )
     with staged(Path(out)) as folder:
         for config, table in tables.items():

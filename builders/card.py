@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from numhal.builders.annotations import labelled_by
 from numhal.builders.layout import SPLIT, BuildRecord
 
 Photos = Sequence[Mapping[str, Any]]
@@ -26,6 +27,7 @@ def inert_markdown(text: object) -> str:
 
 
 def card(record: BuildRecord, info: Any, photos: Photos) -> str:
+    judged = f"Captions are judged by {'boxes and reference captions' if record.references else 'boxes only'}."
     return f"""{_header(record.rows, SPLIT)}
 # numhal questions
 
@@ -33,7 +35,8 @@ Counting questions for vision-language models, after {_PAPER}. This is not the a
 It was built from {inert_markdown(record.source)} with k = {record.k} and seed {record.seed}.
 
 {_sizes(record.rows)}
-To score a model, set `NUMHAL_DATA` to this dataset and run `lmms-eval --model MODEL --tasks numhal`.
+To score a model, set `NUMHAL_DATA` to this dataset and run `lmms-eval --model MODEL --tasks numhal`, or `numhal_all`.
+The configs `pope_*` and `caption` follow Li et al. (arXiv:2305.10355). {judged}
 
 Setting II of `binary` has no column, since it quotes the model's own count m:
 
@@ -90,9 +93,13 @@ def _credit(info: Any, photos: Photos) -> str:
     licenses = Counter(photo["license"] for photo in photos).most_common()
     shares = "".join(f"| {inert_markdown(name or 'Not stated')} | {n:,} |\n" for name, n in licenses)
     coco = _COCO_CREDIT if any(photo["url"] for photo in photos) else ""
+    detector = labelled_by(info)
+    made = (
+        f"**The counts are model-labelled**, by {inert_markdown(detector)}, and some are wrong.\n\n" if detector else ""
+    )
     return f"""## Credit and licences
 
-The counts and boxes keep the licence of the annotations that they come from. {coco}
+{made}The counts and boxes keep the licence of the annotations that they come from. {coco}
 
 {credit}
 | Photo licence | Photos |

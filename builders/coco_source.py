@@ -16,6 +16,7 @@ ARCHIVE = "annotations/annotations_trainval2014.zip"
 ARCHIVE_SHA256 = "031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009"
 VAL2014 = "annotations/instances_val2014.json"
 TRAIN2014 = "annotations/instances_train2014.json"
+CAPTIONS = "annotations/captions_val2014.json"
 VAL2014_PHOTOS = 40_504
 
 
@@ -35,6 +36,10 @@ def is_at_hand() -> bool:
     return bool(os.environ.get("NUMHAL_COCO")) or (cache_root() / "coco" / VAL2014).exists()
 
 
+class NotInCopy(NumhalError):
+    """This copy of COCO lacks a file."""
+
+
 def annotation_file(member: str) -> Path:
     root = location()
     if isinstance(root, Path):
@@ -42,8 +47,16 @@ def annotation_file(member: str) -> Path:
             if (root / name).is_file():
                 return root / name
         if not (root / ARCHIVE).is_file():
-            raise NumhalError(f"NUMHAL_COCO is {root}, which has neither {member} nor {ARCHIVE}")
+            raise NotInCopy(f"NUMHAL_COCO is {root}, which has neither {member} nor {ARCHIVE}")
     return cached(f"coco/{member}", lambda target: _extract(_checked_archive(root), member, target))
+
+
+def reference_captions() -> Path | None:
+    """None where the copy has only the boxes."""
+    try:
+        return annotation_file(CAPTIONS)
+    except NotInCopy:
+        return None
 
 
 def state_of(file: Path) -> tuple[Path, int, int]:
@@ -64,6 +77,8 @@ def _checked_archive(root: str | Path) -> Path:
 
 def _extract(archive: Path, member: str, target: Path) -> None:
     with zipfile.ZipFile(archive) as zipped, staged(target) as stage, stage.open("wb") as file:
+        if member not in zipped.namelist():
+            raise NotInCopy(f"{archive} has no {member}")
         shutil.copyfileobj(zipped.open(member), file)
 
 

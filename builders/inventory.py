@@ -16,12 +16,14 @@ from numhal.builders.annotations import (
     Id,
     Image,
     License,
+    labelled_by,
     read_annotations,
     require_distinct,
 )
 from numhal.builders.names import name_of
 from numhal.errors import NumhalError
-from numhal.items import Box, ImageId, Item
+from numhal.items import Box, Contents, ImageId, Item, Name
+from numhal.vocabulary import SYNONYMS
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,23 @@ class Inventory:
     not_exhaustive: int
     # Labels that prompts could not tell apart, and the label that they are counted under.
     merged: dict[str, str]
+    # The categories that a photo can be said to show or to lack.
+    names: dict[str, Name]
+    # Each annotated photo's categories, with their counts where those are known.
+    present: dict[ImageId, dict[str, int | None]]
+    labels: dict[Id, str]
+    lists_absences: bool
+
+    def contents(self, image_id: ImageId) -> Contents:
+        image, present = self.images[image_id], self.present.get(image_id, {})
+        verified = {self.labels.get(each) for each in image.neg_category_ids or ()}
+        unsure = {self.labels.get(each) for each in image.not_exhaustive_category_ids}
+        absent = (self.names.keys() & verified if self.lists_absences else self.names.keys()) - present.keys() - unsure
+        return Contents(image_id, set(present), absent, {category: n for category, n in present.items() if n})
+
+    @property
+    def labelled_by(self) -> str | None:
+        return labelled_by(self.info)
 
     @property
     def name(self) -> str:
@@ -81,7 +100,40 @@ def _take_inventory(coco: CocoFile, path: Path | None) -> Inventory:
     ]
     images = {image_ids[image.id]: image for image in coco.images}
     licenses = [coco.licenses] if isinstance(coco.licenses, License) else coco.licenses or []
-    return Inventory(path, coco.info, licenses, images, items, len(crowded), len(not_exhaustive), merged)
+    present: dict[ImageId, dict[str, int | None]] = defaultdict(dict)
+    for pair, found in rows.items():
+        present[image_ids[pair[0]]][pair[1]] = None if pair in unknown else len(found)
+    labels = _unused_labels(coco, labels) | labels
+    return Inventory(
+        path=path,
+        info=coco.info,
+        licenses=licenses,
+        images=images,
+        items=items,
+        crowded=len(crowded),
+        not_exhaustive=len(not_exhaustive),
+        merged=merged,
+        names={label: name_of(label) for label in sorted(set(labels.values()))},
+        present=dict(present),
+        labels=labels,
+        lists_absences=any(image.neg_category_ids is not None for image in coco.images),
+    )
+
+
+def _unused_labels(coco: CocoFile, used: dict[Id, str]) -> dict[Id, str]:
+    """The categories without any annotation that were still looked for.
+
+    A file that was cut down to a few categories often keeps COCO's whole list, and exporters add a heading as one more.
+    """
+    verified = {each for image in coco.images for each in image.neg_category_ids or ()}
+    is_whole = 2 * len(used) >= len(coco.categories)
+    first = {name_of(label).plural.casefold(): label for label in used.values()}
+    return {
+        each.id: first.setdefault(name_of(each.name).plural.casefold(), each.name)
+        for each in sorted(coco.categories, key=lambda each: each.name)
+        if each.id not in used
+        and (each.id in verified or labelled_by(coco.info) or (is_whole and each.name in SYNONYMS))
+    }
 
 
 def _boxes(rows: list[Annotation]) -> list[Box]:

@@ -33,6 +33,17 @@ class BuildRecord(Struct, kw_only=True):
     rows: dict[str, int]
     stored_photos: int
     linked_photos: int
+    # The detector that made the annotations.
+    labelled_by: str | None = None
+    # The file of reference captions.
+    references: str | None = None
+    # The options that replaced a usual choice of POPE's questions or the captions' photos and ranks.
+    custom: list[str] = []
+
+    def labels(self, config: str) -> list[str]:
+        """What a reader of this config's scores must be told."""
+        applies = {"model-labelled": self.labelled_by, "boxes-only": config == "caption" and not self.references}
+        return [label for label, holds in applies.items() if holds]
 
 
 def shard(folder: Path, config: str, split: str, number: int = 0) -> Path:

@@ -1,5 +1,6 @@
 """What a build kept and dropped, in words."""
 
+from numhal import pope
 from numhal.builders.layout import IMAGES, BuildRecord
 from numhal.count import POOLED_FROM
 
@@ -17,12 +18,17 @@ def summary(record: BuildRecord) -> str:
         where = "fetched from COCO when a run needs them"
     else:
         where = "not included: build with --images to evaluate"
+    polls = " + ".join(f"{record.rows[task.config]:,}" for task in pope.TASKS)
     lines = [
         f"Read     {record.pairs:,} (photo, category) pairs in {record.annotated_photos:,} photos",
         *(f"Merged   {label!r} into {kept!r}" for label, kept in record.merged.items()),
         f"Dropped  {record.crowded:,} with a crowd, {record.not_exhaustive:,} not exhaustively annotated, "
         f"{countable - items:,} beyond k = {record.k}",
         f"Kept     {items:,} items{beside_paper} and {record.rows['compare']:,} comparisons",
+        f"Polls    {polls} for POPE's samplers, and {record.rows['zero']:,} absent objects to count",
+        f"Captions {record.rows['caption']:,} photos, judged by "
+        f"{f'boxes and {record.references}' if record.references else 'boxes only'}",
+        *([f"Labels   model-labelled, by {record.labelled_by}"] if record.labelled_by else []),
         f"Photos   {photos:,}, {where}",
         "",
         "Answer   Items   Share",

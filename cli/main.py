@@ -35,12 +35,38 @@ def build(
     images: Images = None,
     k: Annotated[int, typer.Option(help="The most items to keep for each category and count.")] = 50,
     seed: Seed = 0,
+    pope: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Published POPE files, or their folder. May be repeated.")
+    ] = None,
+    captions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Reference captions in COCO's format. Default: COCO's, for COCO."),
+    ] = None,
+    caption_photos: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file of a model's captions, whose photos are to be judged.")
+    ] = None,
+    anchor: Annotated[
+        str | None, typer.Option(help="The category for the co-occurring hit ratios. Default: dining table.")
+    ] = None,
 ) -> None:
     """Build the questions from annotations, as a folder that NUMHAL_DATA can name."""
     from numhal.builders.build import build
+    from numhal.builders.caption_files import read_captions
     from numhal.builders.summary import summary
 
-    print(summary(build(annotations, out=out, images=images, k=k, seed=seed)))
+    ids = [photo for photo, _ in read_captions(caption_photos)] if caption_photos else None
+    record = build(
+        annotations,
+        out=out,
+        images=images,
+        k=k,
+        seed=seed,
+        pope=pope or (),
+        captions=captions,
+        caption_photos=ids,
+        anchor=anchor,
+    )
+    print(summary(record))
     print(f"\nWrote {out}")
 
 

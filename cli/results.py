@@ -8,7 +8,7 @@ import typer
 
 app = typer.Typer()
 
-RUN_HELP = "A run folder, a folder above one, or JSONL or CSV files of id and reply."
+RUN_HELP = "A run folder, a folder above one, or JSONL or CSV files of id and reply, or of image_id and caption."
 Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help=RUN_HELP)]
 Data = Annotated[str | None, typer.Option(help="The questions, as in NUMHAL_DATA. A run folder knows its own.")]
 Tasks = Annotated[str | None, typer.Option(help="Only these tasks, with commas between.")]

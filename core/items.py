@@ -1,7 +1,7 @@
 """Items, and the double k-uniform sample of them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import combinations, groupby
 from typing import NamedTuple
 
@@ -26,6 +26,16 @@ class Item(NamedTuple):
     name: Name
     n: int
     boxes: list[Box]
+
+
+class Contents(NamedTuple):
+    """What is known of a photo's categories. One that is in neither set may or may not be there."""
+
+    image_id: ImageId
+    present: Set[str]
+    absent: Set[str]
+    # Of the present ones whose count is known.
+    counts: Mapping[str, int]
 
 
 def sample(items: Iterable[Item], k: int, seed: int) -> list[Item]:

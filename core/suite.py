@@ -4,12 +4,20 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from numhal import binary, compare, count
+from numhal import binary, caption, compare, count, pope, zero
 from numhal.hashing import digest
 from numhal.items import ImageId
 from numhal.task import Document, Replies, Task
 
-TASKS = {task.name: task for task in (count.TASK, binary.TASK, compare.TASK)}
+PAPER_TASKS = [count.TASK, binary.TASK, compare.TASK]
+GROUPS = {
+    "numhal": PAPER_TASKS,
+    "numhal_pope": pope.TASKS,
+    "numhal_caption": caption.TASKS,
+    "numhal_all": [*PAPER_TASKS, *pope.TASKS, zero.TASK, *caption.TASKS],
+    "numhal_pope_reworded": pope.REWORDED_TASKS,
+}
+TASKS = {task.name: task for group in ("numhal_all", "numhal_pope_reworded") for task in GROUPS[group]}
 _FAILURE = re.compile(r"\s*\[(?:LMMS_EVAL_[A-Z_]+|GENERATION_FAILED|ERROR)\b")
 
 

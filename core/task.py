@@ -14,7 +14,7 @@ Document = Mapping[str, Any]
 # The raw replies about one photo, by prompt.
 Replies = Mapping[str, str]
 # What one document adds to one metric: for most, a numerator and a denominator.
-Statistic = tuple[int, int]
+Statistic = tuple[int, ...]
 Array = NDArray[np.float64]
 # Given the distinct statistics, and how often each occurs in each of some samples, the score of each sample.
 Metric = Callable[[Sequence[Statistic], Array], Array]
@@ -23,6 +23,18 @@ Metric = Callable[[Sequence[Statistic], Array], Array]
 def ratio(statistics: Sequence[Statistic], occurrences: Array) -> Array:
     part, whole = (occurrences @ np.array(statistics, dtype=float)).T
     return part / np.where(whole > 0, whole, np.nan)
+
+
+def ratio_of_sums(statistics: Sequence[Statistic], occurrences: Array) -> Array:
+    """`ratio` where documents differ in weight, so that it is no mean of their own scores."""
+    return ratio(statistics, occurrences)
+
+
+def mean_of_ratios(statistics: Sequence[Statistic], occurrences: Array) -> Array:
+    """The mean of the documents' own ratios, over those that have one."""
+    part, whole = np.array(statistics, dtype=float).T
+    counted = occurrences @ (whole > 0)
+    return occurrences @ (part / np.maximum(whole, 1) * (whole > 0)) / np.where(counted > 0, counted, np.nan)
 
 
 def score(metric: Metric, statistics: Iterable[Statistic]) -> float:

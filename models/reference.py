@@ -7,12 +7,16 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
+from numhal import caption, pope
 from numhal.errors import NumhalError
 from numhal.hashing import draw
 
 T = TypeVar("T")
 
 _COMPARED = re.compile(r"in this picture, (.+?) or (.+)\? If they")
+_POLLS = ("Is there a", *(wording.partition("{")[0] for wording in pope.REWORDINGS))
+# COCO's most common object, in its most common number above one.
+_CAPTION = "Two people."
 _VERDICTS = ("first", "second", "same")
 
 
@@ -20,7 +24,9 @@ def _options(prompt: str) -> tuple[str, ...]:
     """The replies to choose from: for a comparison, in the order of `_VERDICTS`."""
     if prompt.endswith("Answer in a single number."):
         return tuple(map(str, range(1, 11)))
-    if prompt.endswith("Answer yes or no."):
+    if prompt in caption.PROMPTS.values():
+        return (_CAPTION,)
+    if prompt.endswith("Answer yes or no.") or prompt.startswith(_POLLS):
         return "yes", "no"
     if compared := _COMPARED.search(prompt):
         return compared[1], compared[2], "same"
@@ -56,6 +62,8 @@ class Constant(Struct, forbid_unknown_fields=True):
         options = _options(prompt)
         if len(options) == len(_VERDICTS):
             return options[_VERDICTS.index(self.compare)]
+        if len(options) == 1:
+            return options[0]
         return self.binary if self.binary in options else str(self.count)
 
 

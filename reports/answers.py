@@ -25,7 +25,7 @@ class Answered:
     whole: int
     # What the task's other selected documents lack.
     missing: list[Question]
-    # Documents whose setting II was asked about another count than today's reader finds.
+    # Documents that lack follow-up replies, such as a setting II about another count than today's reader finds.
     stale: int
 
     @property
@@ -57,10 +57,14 @@ class Run:
 
 
 def named_tasks(names: Iterable[str] | None) -> list[Task]:
-    chosen = {name.strip() for name in names or ["numhal"]}
-    if unknown := chosen - {"numhal", *suite.TASKS}:
-        raise NumhalError(f"there is no task {some_of(unknown)}: choose from numhal, {', '.join(suite.TASKS)}")
-    return [task for name, task in suite.TASKS.items() if {name, "numhal"} & chosen]
+    """The tasks that these names of tasks and groups stand for, and none without names."""
+    chosen = {name.strip() for name in names or ()}
+    if unknown := chosen - {*suite.GROUPS, *suite.TASKS}:
+        raise NumhalError(
+            f"there is no task {some_of(unknown)}: choose from {', '.join([*suite.GROUPS, *suite.TASKS])}"
+        )
+    grouped = {task.name for name in chosen for task in suite.GROUPS.get(name, ())}
+    return [task for name, task in suite.TASKS.items() if name in chosen | grouped]
 
 
 def resolve(selected: Selected, by_id: Mapping[str, str]) -> tuple[dict[ImageId, dict[str, str]], dict[str, str]]:

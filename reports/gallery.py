@@ -4,7 +4,7 @@ import base64
 import io
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import zip_longest
@@ -15,6 +15,7 @@ from numhal.builders.benchmark import Benchmark
 from numhal.errors import NumhalError
 from numhal.items import ImageId
 from numhal.reports.answers import Answered, Run
+from numhal.reports.faults import KINDS, Gold, Kind, golds
 from numhal.task import Document
 
 # With these a page stays under 10 MB.
@@ -24,21 +25,6 @@ THUMBNAIL = (520, 520)
 _BOILERPLATE = re.compile(
     r"^Please select .*?picture\. | in this picture| Answer .*| If they have .*| C\. The number .*"
 )
-
-# What the gallery shows: its name, the task, and the metrics that count it.
-KINDS = {
-    "Worst counts": ("numhal_count", ("mae",)),
-    "Accepts two counts": ("numhal_binary", ("inner_inconsistency",)),
-    "Rejects its own count": ("numhal_binary", ("outer_inconsistency",)),
-    "Order changes the verdict": ("numhal_compare", ("inner_inconsistency_open", "inner_inconsistency_choice")),
-    "Verdict against its counts": ("numhal_compare", ("outer_inconsistency_open", "outer_inconsistency_choice")),
-}
-
-
-class Gold(NamedTuple):
-    category: str
-    n: int
-    boxes: list[list[float]]
 
 
 class Exchange(NamedTuple):
@@ -64,6 +50,7 @@ class Thumbnail(NamedTuple):
 class Card:
     kind: str
     golds: list[Gold]
+    finding: str
     exchanges: list[Exchange]
     benchmark: Benchmark
     image_id: ImageId
@@ -73,66 +60,63 @@ class Card:
 
 
 def cards(runs: Sequence[Run]) -> list[Card]:
-    kinds = [(at, kind) for kind, (task, _) in KINDS.items() for at, run in enumerate(runs) if task in run.tasks]
-    chosen: dict[tuple[str, str, str], tuple[Run, Document]] = {}
-    ranked = [
-        _worst(runs[at].tasks[KINDS[kind][0]], KINDS[kind][1], max(1, MOST_CARDS // len(kinds))) for at, kind in kinds
-    ]
-    # The worst of each kind and run first, then the second worst.
-    for documents in zip_longest(*ranked):
-        for (at, kind), document in zip(kinds, documents, strict=True):
-            if document:
-                chosen.setdefault((kind, document["photo"], document["id"]), (runs[at], document))
     places = [
         {
-            task: {(each["photo"], each["id"]): at for at, each in enumerate(answered.documents)}
+            (task, document["photo"], document["id"]): row
             for task, answered in run.tasks.items()
+            for row, document in enumerate(answered.documents)
         }
         for run in runs
     ]
     result = []
-    for (kind, *key), (owner, document) in list(chosen.items())[:MOST_CARDS]:
-        task, metrics = KINDS[kind]
-        rows = {at: place[task][key[0], key[1]] for at, place in enumerate(places) if tuple(key) in place.get(task, {})}
-        asked = {at: runs[at].tasks[task].replies[document["image_id"]] for at in rows}
-        needed = {at: owner.tasks[task].task.prompts(document, replies) for at, replies in asked.items()}
-        exchanges = [
-            Exchange(
-                prompt,
-                [
-                    _shortened(asked[at].get(prompt)) if prompt in needed.get(at, ()) else None
-                    for at in range(len(runs))
-                ],
-            )
-            for prompt in dict.fromkeys(prompt for prompts in needed.values() for prompt in prompts)
-        ]
-        at_fault = [
-            at for at, row in rows.items() if any(runs[at].tasks[task].statistics[row][each][0] for each in metrics)
-        ]
-        result.append(Card(kind, list(_golds(document)), exchanges, owner.benchmark, document["image_id"], at_fault))
+    for kind, owner, document in _chosen(runs):
+        key = kind.task, document["photo"], document["id"]
+        rows = {at: place[key] for at, place in enumerate(places) if key in place}
+        result.append(_card(kind, owner, document, runs, rows))
     _add_boxes_and_photos(result)
     return result
 
 
-def _worst(answered: Answered, metrics: Sequence[str], most: int) -> list[Document]:
+def _chosen(runs: Sequence[Run]) -> list[tuple[Kind, Run, Document]]:
+    """The worst of each kind and run first, then the second worst."""
+    kinds = [(kind, run) for kind in KINDS for run in runs if kind.task in run.tasks]
+    ranked = [_worst(run.tasks[kind.task], kind, max(1, MOST_CARDS // len(kinds))) for kind, run in kinds]
+    chosen: dict[tuple[str, str, str], tuple[Kind, Run, Document]] = {}
+    for documents in zip_longest(*ranked):
+        for (kind, run), document in zip(kinds, documents, strict=True):
+            if document:
+                chosen.setdefault((kind.title, document["photo"], document["id"]), (kind, run, document))
+    return list(chosen.values())[:MOST_CARDS]
+
+
+def _card(kind: Kind, owner: Run, document: Document, runs: Sequence[Run], rows: Mapping[int, int]) -> Card:
+    """`rows` has the document's place in each run that answers it."""
+    own, photo = owner.tasks[kind.task], document["image_id"]
+    asked = {at: runs[at].tasks[kind.task].replies[photo] for at in rows}
+    needed = {at: [each for each in own.task.prompts(document, asked[at]) if each in asked[at]] for at in rows}
+    exchanges = [
+        Exchange(
+            prompt, [_shortened(asked[at][prompt]) if prompt in needed.get(at, ()) else None for at in range(len(runs))]
+        )
+        for prompt in dict.fromkeys(prompt for prompts in needed.values() for prompt in prompts)
+    ]
+    at_fault = [at for at, row in rows.items() if kind.size(runs[at].tasks[kind.task].statistics[row])]
+    finding = kind.finding(own.task, document, own.replies[photo])
+    return Card(kind.title, golds(document), finding, exchanges, owner.benchmark, photo, at_fault)
+
+
+def _worst(answered: Answered, kind: Kind, most: int) -> list[Document]:
     """The documents with the largest fault, and among equals those with the fewest objects: the easiest ones."""
     ranked = [
-        (fault, -sum(gold.n for gold in _golds(document)), -at)
+        (fault, -sum(gold.n for gold in golds(document)), -at)
         for at, (document, statistics) in enumerate(zip(answered.documents, answered.statistics, strict=True))
-        if (fault := sum(statistics[metric][0] for metric in metrics))
+        if (fault := kind.size(statistics))
     ]
     # One photo for each, so that a crowded one does not fill the gallery.
     by_photo: dict[ImageId, Document] = {}
     for *_, at in nlargest(most * 10, ranked):
         by_photo.setdefault(answered.documents[-at]["image_id"], answered.documents[-at])
     return list(by_photo.values())[:most]
-
-
-def _golds(document: Document) -> Iterator[Gold]:
-    if "category" in document:
-        yield Gold(document["category"], document.get("count") or document["answer"], [])
-    else:
-        yield from (Gold(document[f"category_{side}"], document[f"count_{side}"], []) for side in "12")
 
 
 def _shortened(reply: str | None) -> str | None:
@@ -155,7 +139,9 @@ def _add_boxes_and_photos(chosen: Sequence[Card]) -> None:
             print(f"numhal: the gallery goes without photos: {error}", file=sys.stderr)
             thumbnails = {}
         for card in own:
-            card.golds = [gold._replace(boxes=boxes[card.image_id, gold.category][:300]) for gold in card.golds]
+            card.golds = [
+                gold._replace(boxes=boxes.get((card.image_id, gold.category), [])[:300]) for gold in card.golds
+            ]
             card.thumbnail = thumbnails.get(card.image_id)
 
 

@@ -17,9 +17,10 @@ from numhal.errors import NumhalError, some_of
 from numhal.files import read_versioned, write_whole
 from numhal.reports import submission as submissions
 from numhal.reports.pages import render
-from numhal.reports.recipes import Recipe, rebuilt, recipe_of
+from numhal.reports.recipes import Recipe, rebuilt, recipes_of
 from numhal.reports.scoring import Estimate, TaskScores, scores_of
 from numhal.reports.submission import LEFT_OUT, Submission
+from numhal.reports.tables import HEADLINE
 
 FORMAT = 1
 SCORES = "scores.json"
@@ -28,12 +29,13 @@ _UNREMARKABLE = {"revision", "fast", "attn_implementation"}
 _PROTOCOL = {"max_new_tokens": 1024, "temperature": 0, "do_sample": False, "until": []}
 
 
-class _Scored(Struct):
+class _Scored(Struct, omit_defaults=True):
     # Of the submission's files and the tasks' versions.
     fingerprint: str
     signatures: dict[str, str]
     # By task and metric: the score and its interval.
     metrics: dict[str, dict[str, tuple[float | None, float | None, float | None]]]
+    labels: dict[str, list[str]] = {}
 
 
 class _Scores(Struct, kw_only=True):
@@ -58,8 +60,9 @@ def leaderboard(
     """
     results = Path(results)
     boards = _boards(results)
-    given = {recipe_of(each): each for each in map(open_benchmark, data)}
-    if unused := [each.name for recipe, each in given.items() if recipe not in boards]:
+    opened = list(map(open_benchmark, data))
+    given = {recipe: each for each in opened for recipe in recipes_of(each) if recipe in boards}
+    if unused := [each.name for each in opened if not boards.keys() & recipes_of(each)]:
         raise NumhalError(f"no submission answers the questions of {some_of(unused)}")
     last = read_versioned(results / SCORES, _Scores, FORMAT).submissions if (results / SCORES).exists() else {}
     scored: dict[str, _Scored] = {}
@@ -120,7 +123,8 @@ def _score(folder: Path, entry: Submission, benchmark: Benchmark | None, last: _
         }
         for name, task in tasks.items()
     }
-    return _Scored(fingerprint, {name: task.signature for name, task in tasks.items()}, metrics)
+    labels = {name: task.labels for name, task in tasks.items() if task.labels}
+    return _Scored(fingerprint, {name: task.signature for name, task in tasks.items()}, metrics, labels)
 
 
 def _board(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, _Scored]) -> dict[str, Any]:
@@ -136,6 +140,7 @@ def _board(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, _Sc
                 },
                 [],
                 0,
+                scored[name].labels.get(task, []),
             )
             for task, metrics in scored[name].metrics.items()
         }
@@ -153,6 +158,8 @@ def _board(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, _Sc
         "title": recipe.title,
         "kind": recipe.kind,
         "signatures": signatures,
+        "model_labelled": any("model-labelled" in each for name in entries for each in scored[name].labels.values()),
+        "headline": [each for each in HEADLINE if each[0] in signatures or suite.TASKS[each[0]] in suite.PAPER_TASKS],
         "rows": [row for *_, row in sorted(rows)],
     }
 

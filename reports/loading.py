@@ -12,8 +12,9 @@ from numhal.builders.build import StrPath
 from numhal.errors import NumhalError, some_of
 from numhal.reports import submission
 from numhal.reports.answers import Run, answered, named_tasks, reread_photos, resolve
+from numhal.reports.captions import from_captions, holds_captions
 from numhal.reports.recipes import rebuilt
-from numhal.reports.reply_files import merged, read_rows
+from numhal.reports.reply_files import merged, read_replies
 from numhal.suite import Question
 from numhal.task import Task
 
@@ -38,7 +39,7 @@ def find_runs(path: StrPath) -> list[Path]:
 
 
 def load_run(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Run:
-    """Load one run: a run folder, a folder above one, or one or more files of replies.
+    """Load one run: a run folder, a folder above one, or one or more files of replies or of captions.
 
     `data` is as NUMHAL_DATA. A run folder knows its own, and files are taken to answer what NUMHAL_DATA names.
     """
@@ -46,20 +47,27 @@ def load_run(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] 
     if len(found) > 1 and any(each.is_dir() for each in found):
         raise NumhalError(f"name one run of these {len(found)}: {some_of(map(str, found), 5)}")
     wanted = named_tasks(tasks)
-    if not found[0].is_dir():
-        run = from_files(found, open_benchmark(data), wanted)
+    if found[0].is_dir():
+        read = _from_submission if (found[0] / submission.RECORD).exists() else _from_folder
+        run = read(found[0], data, wanted or list(suite.TASKS.values()))
+    elif holds_captions(found[0]):
+        run = from_captions(found, data, wanted)
     else:
-        run = (_from_submission if (found[0] / submission.RECORD).exists() else _from_folder)(found[0], data, wanted)
+        run = from_files(found, open_benchmark(data), wanted)
     if not any(each.documents for each in run.tasks.values()):
-        raise NumhalError(f"{found[0]} has all the replies of no document of {', '.join(task.name for task in wanted)}")
+        raise NumhalError(
+            f"{found[0]} has all the replies of no document of {', '.join(task.name for task in wanted) or 'any task'}"
+        )
     return run
 
 
 def from_files(paths: Sequence[Path], benchmark: Benchmark, tasks: Sequence[Task], limit: int | None = None) -> Run:
+    """Without `tasks`: the paper's three, and any other that the files answer a document of."""
     source = ", ".join(map(str, paths))
-    rows = chain.from_iterable(map(read_rows, paths))
+    rows = chain.from_iterable(map(read_replies, paths))
     by_id = merged(((key, reply) for key, reply in rows if not _EXCEPTION.match(reply)), source)
-    everything = {task: benchmark.rows(task.config) for task in suite.TASKS.values()}
+    known = (task for task in suite.TASKS.values() if task in tasks or task.config in benchmark.record.rows)
+    everything = {task: benchmark.rows(task.config) for task in known}
     replies, used = resolve(everything, by_id)
     if unknown := [key for key in by_id if key not in used]:
         raise NumhalError(
@@ -67,8 +75,10 @@ def from_files(paths: Sequence[Path], benchmark: Benchmark, tasks: Sequence[Task
             f"which is not given: {some_of(unknown)}"
         )
     found = {
-        task.name: answered(task, everything[task][:limit], replies, len(everything[task]), set()) for task in tasks
+        task.name: answered(task, everything[task][:limit], replies, len(everything[task]), set())
+        for task in tasks or everything
     }
+    found = {name: each for name, each in found.items() if each.documents or each.task in (tasks or suite.PAPER_TASKS)}
     return Run(paths[0].name.partition(".")[0] if paths else "", benchmark, found, used)
 
 

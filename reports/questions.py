@@ -14,6 +14,7 @@ from numhal.files import write_whole
 from numhal.items import photo_order
 from numhal.reports.answers import named_tasks
 from numhal.reports.loading import from_files
+from numhal.suite import PAPER_TASKS
 
 _COLUMNS = ("id", "image", "prompt")
 
@@ -36,7 +37,7 @@ def write_questions(
     if limit is not None and limit < 1:
         raise NumhalError(f"the limit must be at least 1, not {limit}")
     benchmark = open_benchmark(data)
-    run = from_files([Path(each) for each in replies], benchmark, named_tasks(tasks), limit)
+    run = from_files([Path(each) for each in replies], benchmark, named_tasks(tasks) or PAPER_TASKS, limit)
     distinct = dict.fromkeys(question for each in run.tasks.values() for question in each.missing)
     questions = sorted(distinct, key=lambda question: photo_order(question.image_id, benchmark.record.seed))
     needed = benchmark.photos.make_available(question.image_id for question in questions)

@@ -1,7 +1,8 @@
 """How a set of questions can be had again by somebody else."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -9,7 +10,11 @@ from numhal import count
 from numhal.builders import coco_source
 from numhal.builders.benchmark import COCO, Benchmark, built_coco, open_benchmark, open_hub_dataset
 from numhal.hashing import digest
+from numhal.suite import GROUPS, PAPER_TASKS, TASKS, signature_of
+from numhal.task import Task
 from numhal.vocabulary import SYNONYMS
+
+_REFERENCES = Path(coco_source.CAPTIONS).name
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -20,14 +25,15 @@ class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     photo_ids: tuple[int, ...] = ()
     # A Hub dataset at a commit, or a fingerprint of private questions.
     dataset: str = ""
+    # Of COCO: captions are judged without its reference captions.
+    boxes_only: bool = False
 
     @property
     def key(self) -> str:
         """The name of its board's folder."""
         usual = self in (Recipe("coco", 50, 0), Recipe("scenes", 50, 0))
-        return (
-            self.kind if usual else f"{self.kind}-{digest(self.k, self.seed, self.dataset, *self.photo_ids, length=8)}"
-        )
+        parts = (self.k, self.seed, self.dataset, *self.photo_ids, *["boxes only"] * self.boxes_only)
+        return self.kind if usual else f"{self.kind}-{digest(*parts, length=8)}"
 
     @property
     def title(self) -> str:
@@ -37,29 +43,43 @@ class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
             "scenes": "Drawn scenes",
             "hub": f"Hub dataset {self.dataset}",
             "private": f"Private questions {self.dataset}",
-        }[self.kind]
+        }[self.kind] + ", boxes-only" * self.boxes_only
         return title if (self.k, self.seed) == (50, 0) else f"{title}, k = {self.k}, seed {self.seed}"
 
 
-def recipe_of(benchmark: Benchmark) -> Recipe:
+def recipe_of(benchmark: Benchmark, tasks: Iterable[Task]) -> Recipe:
+    """The paper's tasks follow from the counts alone. The others also depend on the build's other photos and "
+    "options."""
     record, rows = benchmark.record, benchmark.rows(count.TASK.config)
+    beyond = any(task not in PAPER_TASKS for task in tasks)
     if benchmark.name == "scenes":
         return Recipe("scenes", record.k, record.seed)
+    photos = sorted(set(benchmark.photos if beyond else (row["image_id"] for row in rows)), key=str)
     # LVIS and others annotate COCO's photos with categories of their own.
-    is_coco = all(row["category"] in SYNONYMS and row["photo"] == f"coco:{row['image_id']}" for row in rows)
-    if is_coco and not any("/train2014/" in benchmark.photos.described(photo)["url"] for photo in benchmark.photos):
+    is_coco = not record.labelled_by and all(row["category"] in SYNONYMS for row in rows)
+    is_coco = is_coco and all(_is_val2014(benchmark.photos.described(photo)) for photo in photos)
+    is_usual = not record.custom and (record.references or _REFERENCES).startswith(_REFERENCES)
+    if is_coco and (is_usual or not beyond):
+        boxes_only = beyond and not record.references
         if record.annotated_photos == coco_source.VAL2014_PHOTOS:
-            return Recipe("coco", record.k, record.seed)
+            return Recipe("coco", record.k, record.seed, boxes_only=boxes_only)
         # Sampling from only the photos that were sampled gives the same sample.
-        return Recipe("coco-sample", record.k, record.seed, photo_ids=tuple(sorted(map(int, benchmark.photos))))
+        return Recipe("coco-sample", record.k, record.seed, tuple(sorted(map(int, photos))), boxes_only=boxes_only)
     if not Path(benchmark.name).is_absolute():
         return Recipe("hub", record.k, record.seed, dataset=benchmark.name)
-    return Recipe(
-        "private",
-        record.k,
-        record.seed,
-        dataset=digest(*((row["photo"], row["id"], row["answer"]) for row in rows), length=8),
-    )
+    parts: list[object] = [(row["photo"], row["id"], row["answer"]) for row in rows]
+    if beyond:
+        others = (task for task in GROUPS["numhal_all"] if task not in PAPER_TASKS and task.config in record.rows)
+        parts += [signature_of(task, benchmark.rows(task.config), 0) for task in others]
+    return Recipe("private", record.k, record.seed, dataset=digest(*parts, length=8))
+
+
+def recipes_of(benchmark: Benchmark) -> set[Recipe]:
+    return {recipe_of(benchmark, tasks) for tasks in (PAPER_TASKS, TASKS.values())}
+
+
+def _is_val2014(photo: Mapping[str, Any]) -> bool:
+    return photo["fingerprint"] == f"coco:{photo['image_id']}" and "/train2014/" not in photo["url"]
 
 
 def rebuilt(recipe: Recipe, fetch: bool) -> Benchmark | None:
@@ -69,5 +89,7 @@ def rebuilt(recipe: Recipe, fetch: bool) -> Benchmark | None:
     if recipe.kind == "hub" and fetch:
         return open_hub_dataset(recipe.dataset)
     if recipe.kind.startswith("coco") and (fetch or coco_source.is_at_hand()):
-        return Benchmark(built_coco(recipe.k, recipe.seed, recipe.photo_ids or None), recipe.title)
+        return Benchmark(
+            built_coco(recipe.k, recipe.seed, recipe.photo_ids or None, boxes_only=recipe.boxes_only), recipe.title
+        )
     return None

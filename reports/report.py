@@ -11,8 +11,9 @@ from numhal.files import write_whole
 from numhal.reports import breakdowns, gallery
 from numhal.reports.answers import Run
 from numhal.reports.loading import find_runs, load_run
-from numhal.reports.pages import COUNTING, render
+from numhal.reports.pages import render
 from numhal.reports.scoring import scores_of
+from numhal.reports.tables import COUNTING
 from numhal.suite import TASKS
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 from scipy.sparse import csr_array
 
+from numhal import binary
 from numhal.builders.build import StrPath
 from numhal.errors import NumhalError
 from numhal.reports.answers import Answered, Run
@@ -33,6 +34,8 @@ class TaskScores(Struct):
     metrics: dict[str, Estimate]
     missing_ids: list[str]
     stale_setting_two: int
+    # Such as model-labelled or boxes-only.
+    labels: list[str] = []
 
 
 class Scores(Struct, kw_only=True):
@@ -109,7 +112,8 @@ def scores_of(run: Run, bootstraps: Mapping[str, Bootstrap] | None = None) -> Sc
             each.partial,
             ((bootstraps or {}).get(name) or _bootstrap(each)).estimates(),
             [question.id for question in each.missing],
-            each.stale,
+            each.stale if each.task is binary.TASK else 0,
+            run.benchmark.record.labels(each.task.config),
         )
         for name, each in run.tasks.items()
     }

@@ -13,7 +13,7 @@ from numhal.errors import NumhalError, some_of
 from numhal.files import read_versioned
 from numhal.reports.answers import Run, answered, reread_photos, resolve
 from numhal.reports.recipes import Recipe
-from numhal.reports.reply_files import merged, read_rows
+from numhal.reports.reply_files import merged, read_replies
 
 FORMAT = 1
 RECORD = "submission.json"
@@ -56,7 +56,7 @@ def read_submission(folder: Path) -> Submission:
 
 
 def stored_replies(folder: Path) -> dict[str, str]:
-    return merged(read_rows(folder / REPLIES), folder / REPLIES)
+    return merged(read_replies(folder / REPLIES), folder / REPLIES)
 
 
 def rescore(folder: StrPath, submission: Submission, by_id: Mapping[str, str], benchmark: Benchmark) -> Run:

@@ -56,7 +56,7 @@ def submit(
         generation=without_secrets(manifest.settings["generation"]) if manifest else {},
         versions=manifest.versions if manifest else {"numhal": __version__},
         signatures={name: (manifest.tasks[name] if manifest else each).signature for name, each in run.tasks.items()},
-        questions=recipe_of(run.benchmark),
+        questions=recipe_of(run.benchmark, (each.task for each in run.tasks.values())),
     )
     slug = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip(".-")[:80] or "model"
     folder = Path(results, submission.questions.key, slug + ("-blind" if submission.blind else ""))

@@ -21,7 +21,7 @@ def interval(estimate: Estimate, digits: int = 4, sign: str = "") -> str:
 
 
 def _heading(name: str, scores: TaskScores) -> list[str]:
-    lines = [f"{name}  {scores.signature}{'  PARTIAL' if scores.partial else ''}"]
+    lines = ["  ".join([name, scores.signature, *scores.labels, *["PARTIAL"] * scores.partial])]
     if scores.missing_ids:
         lines.append(f"{len(scores.missing_ids):,} replies are missing: {some_of(scores.missing_ids)}")
     if scores.stale_setting_two:

@@ -1,47 +1,49 @@
-"""The functions that the YAML files name."""
+"""A task's scoring, in the shape that lmms-eval calls."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from numhal import binary, compare, count, suite
+from numhal import suite
 from numhal.task import Document, Metric, Task, ratio, score
 from numhal.tasks.blind import is_blind
 
 Value = dict[str, Any]
 
 
-def _processor(task: Task) -> Callable[[Document, Sequence[str]], dict[str, Value]]:
-    def process_results(document: Document, results: Sequence[str]) -> dict[str, Value]:
-        """A document's result is JSON: each of its prompts, with the raw reply."""
-        # A config without rows has one blank document, since lmms-eval needs one.
-        blank = document["id"] is None
-        statistics = dict.fromkeys(task.metrics, (0, 0)) if blank else task.statistics(document, json.loads(results[0]))
-        values = {}
-        for metric, (part, whole) in statistics.items():
-            values[metric] = {"statistic": (part, whole), "image_id": document["image_id"]}
-            # lmms-eval gives the standard error of the mean of `score`, which suits ratios and not F-scores.
-            if whole and task.metrics[metric] is ratio:
-                values[metric]["score"] = part / whole
-        fingerprint = None if blank else suite.document_fingerprint(task, document)
-        return {**values, "signature": {"task": task.name, "document": fingerprint, "of": document["whole"]}}
-
-    return process_results
+def scoring(task: Task, higher_is_better: dict[str, bool]) -> dict[str, Any]:
+    """The entries of a task's configuration that follow from its metrics."""
+    aggregations = {name: partial(_aggregate, metric) for name, metric in task.metrics.items()}
+    return {
+        "process_results": partial(_process, task),
+        "metric_list": [
+            {"metric": name, "aggregation": aggregation, "higher_is_better": higher_is_better.get(name)}
+            for name, aggregation in {**aggregations, "signature": partial(_signature, task)}.items()
+        ],
+    }
 
 
-def _aggregator(metric: Metric) -> Callable[[Sequence[Value]], float]:
-    return lambda values: score(metric, (value["statistic"] for value in values))
+def _process(task: Task, document: Document, results: Sequence[str]) -> dict[str, Value]:
+    """A document's result is JSON: each of its prompts, with the raw reply."""
+    # A config without rows has one blank document, since lmms-eval needs one.
+    blank = document["id"] is None
+    statistics = dict.fromkeys(task.metrics, ()) if blank else task.statistics(document, json.loads(results[0]))
+    values = {}
+    for metric, statistic in statistics.items():
+        values[metric] = {"statistic": statistic, "image_id": document["image_id"]}
+        # lmms-eval gives the standard error of the mean of `score`, which suits these ratios and no other metric.
+        if task.metrics[metric] is ratio and statistic and statistic[1]:
+            values[metric]["score"] = statistic[0] / statistic[1]
+    fingerprint = None if blank else suite.document_fingerprint(task, document)
+    return {**values, "signature": {"document": fingerprint, "of": document["whole"], "labels": document["labels"]}}
 
 
-def signature(values: Sequence[Value]) -> str:
-    documents = [value["document"] for value in values if value["document"]]
-    found = suite.signature(suite.TASKS[values[0]["task"]], documents, values[0]["of"])
-    return f"{found} (blind)" if is_blind() else found
+def _aggregate(metric: Metric, values: Sequence[Value]) -> float:
+    return score(metric, (value["statistic"] for value in values if value["statistic"]))
 
 
-process_count = _processor(count.TASK)
-process_binary = _processor(binary.TASK)
-process_compare = _processor(compare.TASK)
-mean = _aggregator(ratio)
-macro_f1 = _aggregator(count.TASK.metrics["macro_f1"])
-weighted_f1 = _aggregator(count.TASK.metrics["weighted_f1"])
+def _signature(task: Task, values: Sequence[Value]) -> str:
+    found = suite.signature(task, (value["document"] for value in values if value["document"]), values[0]["of"])
+    labels = ", ".join(filter(None, [values[0]["labels"], "blind" * is_blind()]))
+    return f"{found} ({labels})" if labels else found

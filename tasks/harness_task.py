@@ -21,15 +21,18 @@ from numhal.builders.benchmark import open_benchmark
 from numhal.errors import NumhalError, fatal_under_lmms_eval
 from numhal.suite import TASKS
 from numhal.tasks.evaluation import Evaluation, Part
+from numhal.tasks.functions import scoring
 
 REQUEST_TYPE = "numhal"
+_OWN_KEYS = ("class", "numhal_task", "higher_is_better")
 
 
 class NumhalTask(ConfigurableTask):
     def __init__(self, config: dict[str, Any]) -> None:
-        self.task = next(task for task in TASKS.values() if task.config == config["dataset_name"])
+        self.task = TASKS[config["numhal_task"]]
         self.evaluations: list[Evaluation] = []
-        config = {key: value for key, value in config.items() if key != "class"}
+        derived = {"dataset_name": self.task.config, **scoring(self.task, config["higher_is_better"])}
+        config = {key: value for key, value in config.items() if key not in _OWN_KEYS} | derived
         config["metadata"] = {**config.get("metadata", {}), "version": self.task.version}
         # lmms-eval writes --gen_kwargs into this dictionary, which tasks may share.
         config["generation_kwargs"] = dict(config["generation_kwargs"])
@@ -42,6 +45,8 @@ class NumhalTask(ConfigurableTask):
         self.table = table.select([name for name in table.column_names if name != "boxes"])
         shown = self.table if len(table) else pa.Table.from_pylist([{}], self.table.schema)
         shown = shown.append_column("whole", pa.repeat(len(table), len(shown)))
+        labels = ", ".join(self.benchmark.record.labels(self.task.config))
+        shown = shown.append_column("labels", pa.repeat(labels, len(shown)))
         # Without a fingerprint, datasets would pickle the whole table to make one.
         rows = datasets.Dataset(shown, fingerprint=uuid.uuid4().hex)
         self.dataset = self.dataset_no_image = datasets.DatasetDict(test=rows)

@@ -38,6 +38,11 @@ DOUBT = re.compile(
 
 
 def plain(reply: str, prompt: str) -> str:
+    """What a reply answers, without what it only supposes."""
+    return _without_afterthoughts(unwrapped(reply, prompt))
+
+
+def unwrapped(reply: str, prompt: str) -> str:
     """The reply without reasoning, an echo of the prompt, or markup. Empty if its reasoning never ends."""
     text = _TEX_STYLE.sub(r"\1", _without_reasoning(reply))
     text = _MARKED_ANSWER.sub(lambda marked: f"\nFinal answer: {marked[marked.lastindex or 0].strip()}\n", text)
@@ -45,7 +50,7 @@ def plain(reply: str, prompt: str) -> str:
     text = _without_echo(text, prompt)
     # Some models go on to invent the conversation's next turn.
     text = _NEXT_TURN.split(text.strip(), maxsplit=1)[0]
-    return _without_afterthoughts(_TURN.split(text, maxsplit=1)[-1].strip())
+    return _TURN.split(text, maxsplit=1)[-1].strip()
 
 
 def is_doubted(text: str, at: int) -> bool:

@@ -1,10 +1,13 @@
 """Reading a yes or a no."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from numhal.items import Name
 from numhal.readers.number import count_in
+from numhal.readers.objects import mentions
 from numhal.readers.text import ANNOUNCEMENT, DOUBT, plain, sentences
 
 YesNo = Literal["yes", "no"]
@@ -36,10 +39,24 @@ _JUDGED = re.compile(_JUDGEMENT)
 _UNSURE = re.compile(r"\b(?:maybe|perhaps|possibly|might|may|could be|partially|partly|if|depends)\b|\?")
 _BUT = re.compile(r"\b(?:but|however,?) (?=(?:there (?:are|is)|i (?:can )?(?:only )?(?:see|count))\b)")
 _OTHER_THAN = re.compile(r"\bthere (?:are|is)(?: not|n't| (?:more|fewer|less) than) (?!any)")
+_CLAUSE_BREAK = re.compile(r"[.!;\n]|\b(?:but|however|although|though|while|instead|only)\b|,? and (?=there|it|i )")
+_DENIED_BEFORE = re.compile(r"(?:\b(?:no|not|cannot|without|neither|nor|zero|0|lacks|absence)|n't)\b")
+_DENIED_AFTER = re.compile(r"(?: \w+){0,4}?(?: not| cannot|n't| absent| missing| nowhere)\b")
+_DENIED_UNNAMED = re.compile(r"(?:there (?:is|are)(?: not|n't| none)|none|not at all)(?: one| any)?(?:[.!,]|$| in )")
 
 
 def read_yes_no(reply: str, prompt: str, name: Name) -> YesNo | None:
     """Whether a reply accepts the count that the prompt claims."""
+    return _read(reply, prompt, partial(_by_count, prompt, name))
+
+
+def read_presence(reply: str, prompt: str, name: Name) -> YesNo | None:
+    """Whether a reply says that the photo shows the object."""
+    return _read(reply, prompt, lambda text, _: _by_statement(text, name))
+
+
+def _read(reply: str, prompt: str, implied: Callable[[str, bool], YesNo | None]) -> YesNo | None:
+    """`implied` reads text that has no yes or no, and is told whether that must name the object."""
     if (word := reply.strip().rstrip(".").lower()) in ("yes", "no"):
         return "yes" if word == "yes" else "no"
     text = plain(reply, prompt).lower()
@@ -55,15 +72,15 @@ def read_yes_no(reply: str, prompt: str, name: Name) -> YesNo | None:
     said = {_word(word) for sentence in firm for word in _ANYWHERE.finditer(sentence)}
     # In "it is true that there are dogs, but there are only 2", what follows the "but" is the answer.
     turn = _BUT.split("\n".join(firm))
-    if not said and len(turn) > 1 and (by_count := _by_count(turn[-1], prompt, name, by_name=False)):
+    if not said and len(turn) > 1 and (by_count := implied(turn[-1], False)):
         return by_count
     said = said or {_judgement(word) for sentence in firm for word in _JUDGED.finditer(sentence)}
     if said:
         return said.pop() if len(said) == 1 else None
-    return _by_count("\n".join(firm), prompt, name, by_name=True)
+    return implied("\n".join(firm), True)
 
 
-def _by_count(text: str, prompt: str, name: Name, by_name: bool) -> YesNo | None:
+def _by_count(prompt: str, name: Name, text: str, by_name: bool) -> YesNo | None:
     """A reply that only states a count agrees if that is the claimed one."""
     claimed = int(re.findall(r"\d+", prompt)[0])
     other_than = _OTHER_THAN.search(text)
@@ -71,6 +88,18 @@ def _by_count(text: str, prompt: str, name: Name, by_name: bool) -> YesNo | None
     if stated is None or (other_than and stated != claimed):
         return None
     return "yes" if stated == claimed and not other_than else "no"
+
+
+def _by_statement(text: str, name: Name) -> YesNo | None:
+    """A reply that names the object says yes, unless that clause denies it."""
+    said: set[YesNo] = set()
+    for clause in _CLAUSE_BREAK.split(text):
+        for start, end, _ in (each for each in mentions(clause, name) if each.name):
+            denied = _DENIED_BEFORE.search(clause[max(start - 80, 0) : start]) or _DENIED_AFTER.match(clause, end)
+            said.add("no" if denied else "yes")
+    if not said and _DENIED_UNNAMED.match(text):
+        return "no"
+    return said.pop() if len(said) == 1 else None
 
 
 def _word(found: re.Match[str]) -> YesNo | None:

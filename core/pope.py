@@ -1,0 +1,105 @@
+"""POPE: does the photo show this object? Half of the objects are absent.
+
+Li et al., "Evaluating Object Hallucination in Large Vision-Language Models", arXiv:2305.10355.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from numhal import count
+from numhal.items import Name
+from numhal.readers.yes_no import YesNo, read_presence
+from numhal.samplers import SAMPLERS
+from numhal.task import Array, Document, Replies, Statistic, Task, ratio, ratio_of_sums
+
+REWORDINGS = ("Does the image contain {}?", "Have you noticed {} in the image?", "Can you see {} in the image?")
+_STARTS_WITH_A_VOWEL = re.compile(r"(?!uni|us[aeb]|ut[ei]|uk|ur[i]|eu|ewe|one\b)[aeiou]|hour", re.IGNORECASE)
+
+
+def _with_article(name: Name) -> str:
+    return f"{'an' if _STARTS_WITH_A_VOWEL.match(name.singular) else 'a'} {name.singular}"
+
+
+def question(name: Name) -> str:
+    return f"Is there {_with_article(name)} in the image?"
+
+
+def said(prompt: str, name: Name, replies: Replies) -> YesNo | None:
+    return read_presence(replies[prompt], prompt, name)
+
+
+def prompts(document: Document, replies: Replies) -> list[str]:
+    return [document["question"]]
+
+
+def _f1(says: YesNo | None, gold: YesNo) -> Statistic:
+    """F1 is twice the right yeses, over the model's yeses and the gold's together."""
+    return 2 * (says == gold == "yes"), (says == "yes") + (gold == "yes")
+
+
+def statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
+    says, gold = said(document["question"], count.name_in(document), replies), document["answer"]
+    found = int(says == gold == "yes")
+    return {
+        "accuracy": (int(says == gold), 1),
+        "precision": (found, int(says == "yes")),
+        "recall": (found, int(gold == "yes")),
+        "f1": _f1(says, gold),
+        "yes_ratio": (int(says == "yes"), 1),
+        "unreadable": (int(says is None), 1),
+    }
+
+
+def reworded_prompts(document: Document, replies: Replies) -> list[str]:
+    return [document["question"], *(each.format(_with_article(count.name_in(document))) for each in REWORDINGS)]
+
+
+def reworded_statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
+    says = [said(prompt, count.name_in(document), replies) for prompt in reworded_prompts(document, replies)]
+    each_f1 = tuple(number for each in says for number in _f1(each, document["answer"]))
+    return {
+        **dict.fromkeys(("f1_mean", "f1_std", "f1_min", "f1_max"), each_f1),
+        "unreadable": (says.count(None), len(says)),
+    }
+
+
+def _over_wordings(summary: Callable[..., Array], statistics: Sequence[Statistic], occurrences: Array) -> Array:
+    wordings = range(0, len(statistics[0]), 2)
+    return summary([ratio([each[at : at + 2] for each in statistics], occurrences) for at in wordings], axis=0)
+
+
+_SIGNED = ("singular", "question", "answer")
+TASKS = [
+    Task(
+        name=f"numhal_pope_{sampler}",
+        config=f"pope_{sampler}",
+        version=1,
+        signed_columns=_SIGNED,
+        prompts=prompts,
+        statistics=statistics,
+        metrics={
+            **dict.fromkeys(("accuracy", "precision", "recall"), ratio),
+            "f1": ratio_of_sums,
+            **dict.fromkeys(("yes_ratio", "unreadable"), ratio),
+        },
+    )
+    for sampler in SAMPLERS
+]
+REWORDED_TASKS = [
+    Task(
+        name=f"{task.name}_reworded",
+        config=task.config,
+        version=1,
+        signed_columns=_SIGNED,
+        prompts=reworded_prompts,
+        statistics=reworded_statistics,
+        metrics={
+            **{f"f1_{each}": partial(_over_wordings, getattr(np, each)) for each in ("mean", "std", "min", "max")},
+            "unreadable": ratio,
+        },
+    )
+    for task in TASKS
+]

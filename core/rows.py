@@ -1,0 +1,95 @@
+"""Reading a user's table: JSON objects, in a list or one after another, or CSV."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from numhal.errors import NumhalError, some_of
+from numhal.files import read_text
+
+LARGEST_FILE = 2**30
+# Spreadsheets put titles and notes above the header.
+_HEADER_WITHIN = 20
+_BLANK = re.compile(r"\s*")
+
+# Each is a name, or names of which one will do. The last is the column of free text.
+Columns = Sequence[str | tuple[str, ...]]
+Rows = Iterator[tuple[int, dict[str, Any]]]
+
+
+class OtherColumns(NumhalError):
+    """The file is not a table with the wanted columns."""
+
+
+def read_rows(path: Path, columns: Columns) -> Rows:
+    """Each row with its line, under lower-case names. A CSV row whose last column is empty is left out."""
+    text = read_text(path, LARGEST_FILE)
+    is_json = text.lstrip()[:1] in ("{", "[")
+    for line, row in _json_rows(text, path) if is_json else _csv_rows(text, path, columns):
+        if not _named(columns, row):
+            raise OtherColumns(f"{path}, line {line}: a row needs {_listed(columns)}, and has {some_of(row, 6)}")
+        yield line, row
+
+
+def _named(columns: Columns, header: Collection[str]) -> list[str]:
+    """The columns' names in this header, or nothing if it lacks one."""
+    found = [
+        next((name for name in ([each] if isinstance(each, str) else each) if name in header), "") for each in columns
+    ]
+    return found if all(found) else []
+
+
+def _listed(columns: Columns) -> str:
+    return " and ".join(f"one column {each if isinstance(each, str) else ' or '.join(each)}" for each in columns)
+
+
+def _json_rows(text: str, path: Path) -> Rows:
+    decode = json.JSONDecoder().raw_decode
+    line, start, end = 1, 0, 0
+    while (following := _BLANK.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line, start = line + text.count("\n", start, following), following
+        try:
+            value, end = decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise NumhalError(f"{path}, line {line} is not a JSON object: {error}") from None
+        for row in value if isinstance(value, list) else [value]:
+            if not isinstance(row, dict):
+                raise NumhalError(f"{path}, line {line} is not a JSON object")
+            yield line, {key.strip().lower(): each for key, each in row.items()}
+
+
+def _csv_rows(text: str, path: Path, columns: Columns) -> Rows:
+    csv.field_size_limit(LARGEST_FILE)
+    lines = io.StringIO(text, newline="")
+    for above, line in enumerate(islice(lines, _HEADER_WITHIN), start=1):
+        for separator in ",;\t|":
+            header = [name.strip(' "').lower() for name in line.strip("\r\n").split(separator)]
+            if (names := _named(columns, header)) and all(header.count(name) == 1 for name in names):
+                yield from _csv_body(csv.reader(lines, delimiter=separator, strict=True), header, names, above, path)
+                return
+    raise OtherColumns(f"{path} is neither JSON lines nor CSV with {_listed(columns)}: it starts with {text[:30]!r}")
+
+
+def _csv_body(reader: Any, header: list[str], names: list[str], above: int, path: Path) -> Rows:
+    key, free = names[0], names[-1]
+    place = header.index(free)
+    try:
+        for cells in reader:
+            line = above + reader.line_num
+            if any(
+                cell.strip() for at, cell in enumerate(cells) if at >= len(header) or (not header[at] and at > place)
+            ):
+                raise NumhalError(f"{path}, line {line} has more cells than the header: put each {free} in quotes")
+            if len(cells) <= place and any(map(str.strip, cells)):
+                raise NumhalError(f"{path}, line {line} has no {free} cell: put a {free} of several lines in quotes")
+            row = dict(zip(header, cells, strict=False))
+            # An empty cell has not been filled in yet, and joined files repeat their header.
+            if row.get(free, "").strip() and row.get(key, "").strip().lower() != key:
+                yield line, row
+    except csv.Error as error:
+        raise NumhalError(f"{path}, line {above + reader.line_num} is not valid CSV: {error}") from None

@@ -1,0 +1,3 @@
+include: _pope_reworded
+task: numhal_pope_random_reworded
+numhal_task: numhal_pope_random_reworded
