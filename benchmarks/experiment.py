@@ -15,13 +15,13 @@ from tabulate import tabulate
 from numhal import runs
 from numhal.builders.build import build
 from numhal.builders.training_set import build_training
-from numhal.hashing import draw
+from numhal.hashing import digest, draw
 from numhal.models.connector import read_record
-from numhal.models.training.settings import Settings
 from numhal.models.training.student import KeptPhotos
 from numhal.models.training.train import train
 from numhal.reports.scoring import compare, score
 from numhal.training import METHODS
+from numhal.training_settings import Settings
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 LEARNING_RATES = (1e-5, 1e-4, 1e-3)
@@ -109,6 +109,11 @@ def main() -> None:
     parser.add_argument("--model", default=MODEL)
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
+    # Finished stages are found by name, and must be of the same inputs.
+    inputs = digest(given.model, given.train_annotations.read_bytes(), given.eval_annotations.read_bytes())
+    if (stamp := given.out / "inputs").exists() and stamp.read_text() != inputs:
+        raise SystemExit(f"{given.out} holds an experiment on another model or other annotations")
+    stamp.write_text(inputs)
     experiment = Experiment(given.out, given.model)
 
     # The rate is the one that suits Direct, so that the choice cannot flatter the other methods.

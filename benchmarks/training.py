@@ -11,6 +11,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import transformers
@@ -22,6 +23,7 @@ from numhal.models import connector, plain
 from numhal.models.loading import load_model, load_processor
 from numhal.models.training import loop
 from numhal.models.training.train import train
+from numhal.training_settings import Resources, Settings
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -57,6 +59,7 @@ def stock_rate(model: Any, processor: Any, data: TrainingSet, size: int, questio
         max_steps=steps,
         learning_rate=1e-5,
         bf16=model.dtype == torch.bfloat16,
+        fp16=model.dtype == torch.float16,
         use_cpu=not on_gpu,
         dataloader_num_workers=8 if on_gpu else 0,
         remove_unused_columns=False,
@@ -80,8 +83,8 @@ def stock_rates(name: str, options: dict[str, Any], sizes: list[int], questions:
     return {size: stock_rate(model, processor, TrainingSet(Path("data")), size, questions) for size in sizes}
 
 
-def own_rate(name: str, options: dict[str, Any]) -> float:
-    """The whole loop of a default run, with decoding and feature extraction, and like the other without loading."""
+def own_rate(name: str, options: dict[str, Any], out: str, **changed: Any) -> float:
+    """The whole loop of a run, with decoding and feature extraction, and like the other without loading."""
     fit, seconds = loop.fit, []
 
     def timed(*arguments: Any) -> Any:
@@ -90,8 +93,8 @@ def own_rate(name: str, options: dict[str, Any]) -> float:
         seconds.append(time.perf_counter() - started)
         return state
 
-    loop.fit = timed
-    record = train(name, out="tuned", data="data", benchmark="scenes", processor_options=options)
+    with patch.object(loop, "fit", timed):
+        record = train(name, out=out, data="data", benchmark="scenes", processor_options=options, **changed)
     return record.data.rows * record.settings["epochs"] / seconds[0]
 
 
@@ -119,14 +122,13 @@ def main() -> None:
         name = save_random(name, Path("model")) if name.startswith("random-") else name
         stock = stock_rates(name, given.processor, list(map(int, given.batch_sizes.split(","))), given.questions)
         # Last, since it tunes the process's memory allocator and the baseline is to be stock.
-        own = own_rate(name, given.processor)
+        own = {"numhal train": own_rate(name, given.processor, "kept")}
+        # What a set costs whose features do not fit. Its epochs are all alike.
+        unkept = {"settings": Settings(epochs=1), "resources": Resources(features_gib=0)}
+        own["no features kept"] = own_rate(name, given.processor, "unkept", **unkept)
     print(f"{given.model} {given.processor}; {sizes['questions']} questions about {sizes['images']} photos")
-    for label, rate in {
-        **{f"Trainer, batch {size}": each for size, each in stock.items()},
-        "numhal train": own,
-    }.items():
-        print(f"{label:18} {rate:8.2f} questions/s")
-    print(f"speed-up over the best baseline: {own / max(stock.values()):.2f}x")
+    for label, rate in ({f"Trainer, batch {size}": each for size, each in stock.items()} | own).items():
+        print(f"{label:18} {rate:8.2f} questions/s {rate / max(stock.values()):6.2f}x the best baseline")
 
 
 if __name__ == "__main__":

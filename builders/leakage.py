@@ -17,8 +17,8 @@ def require_unseen(photos: PhotoStore, checksums: Mapping[ImageId, str], benchma
     """Photos match by name or by content, and never by id: every dataset has a photo 1."""
     trained = {photo: photos.described(photo) for photo in checksums}
     asked = {photo: benchmark.photos.described(photo) for photo in benchmark.photos}
-    known = {key for row in asked.values() for key in _names(row, "in a folder", "bare")}
-    known |= {row["sha256"] for row in asked.values() if row.get("sha256")}
+    names = {key for row in asked.values() for key in _names(row, "in a folder", "bare")}
+    known = {key for row in asked.values() for key in (row["fingerprint"], row.get("sha256")) if key}
     # COCO's own photos are told apart by number. Any other may be a renamed copy of one that is still to be fetched.
     if not all(row["url"] for row in trained.values()):
         linked = (photo for photo, row in asked.items() if row["url"] and not row.get("sha256"))
@@ -26,7 +26,9 @@ def require_unseen(photos: PhotoStore, checksums: Mapping[ImageId, str], benchma
     leaked = [
         row["file_name"]
         for photo, row in trained.items()
-        if checksums[photo] in known or known.intersection(_names(row, "bare", "in a folder"))
+        if known & {checksums[photo], row["fingerprint"]}
+        # Scenes of any seed have the same names, and an unaltered one's fingerprint says what it shows.
+        or (not row["fingerprint"].startswith("drawn:") and names.intersection(_names(row, "bare", "in a folder")))
     ]
     if leaked:
         raise NumhalError(
@@ -38,12 +40,8 @@ def require_unseen(photos: PhotoStore, checksums: Mapping[ImageId, str], benchma
 
 def _names(row: Mapping[str, Any], nested: str, bare: str) -> Iterator[str]:
     """Keys under which val/a.jpg matches val/a.png and a.jpg, and not train/a.jpg."""
-    yield row["fingerprint"]
-    # Scenes of any seed have the same names, and their fingerprints say what they show.
-    if row["fingerprint"].startswith("drawn:"):
-        return
     path = re.sub(r"\.\w{3,4}$", "", unicodedata.normalize("NFC", row["file_name"]).casefold())
     folder, _, stem = path.rpartition("/")
     yield from (f"path:{path}", f"{nested if folder else bare}:{stem}")
     if number := _COCO_NUMBER.fullmatch(stem):
-        yield f"coco:{int(number[1])}"
+        yield f"number:{int(number[1])}"

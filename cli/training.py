@@ -9,9 +9,11 @@ import typer
 
 from numhal.cli.options import Images, Out, Seed
 from numhal.errors import NumhalError
+from numhal.training_settings import Resources, Settings
 
 app = typer.Typer()
 
+_PAPER, _USUAL = Settings(), Resources()
 _METHODS = "direct, consistency-1, consistency-2, consistency-1+2 or balanced."
 
 
@@ -41,17 +43,25 @@ def train(
     benchmark: Annotated[
         str | None, typer.Option(help="The questions whose photos must not be trained on. Default: NUMHAL_DATA.")
     ] = None,
-    epochs: int = 3,
-    learning_rate: float = 1e-5,
-    weight_decay: float = 0.05,
-    batch_size: Annotated[int, typer.Option(help="Questions in a step, over all processes and passes.")] = 16,
-    seed: Seed = 42,
-    accumulation: Annotated[int, typer.Option(help="Split each step into this many passes, to save memory.")] = 1,
+    epochs: int = _PAPER.epochs,
+    learning_rate: float = _PAPER.learning_rate,
+    weight_decay: float = _PAPER.weight_decay,
+    batch_size: Annotated[
+        int, typer.Option(help="Questions in a step, over all processes and passes.")
+    ] = _PAPER.batch_size,
+    seed: Seed = _PAPER.seed,
+    accumulation: Annotated[
+        int, typer.Option(help="Split each step into this many passes, to save memory.")
+    ] = _USUAL.accumulation,
     checkpointing: Annotated[
         bool, typer.Option("--checkpointing", help="Recompute activations, to save memory.")
     ] = False,
-    features_gib: Annotated[float, typer.Option(help="Main memory for vision features, in each process.")] = 8,
-    save_every: Annotated[float, typer.Option(metavar="SECONDS", help="The time between checkpoints.")] = 300,
+    features_gib: Annotated[
+        float, typer.Option(help="Main memory for vision features, in each process.")
+    ] = _USUAL.features_gib,
+    save_every: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time between checkpoints.")
+    ] = _USUAL.save_every_seconds,
     plain: Annotated[bool, typer.Option("--plain", help="Encode the photo anew for each question.")] = False,
     connector: Annotated[
         list[str] | None,
@@ -66,8 +76,6 @@ def train(
     merge: Annotated[bool, typer.Option("--merge", help="Also write a whole checkpoint, as DIR/merged.")] = False,
 ) -> None:
     """Tune a model's connector. Run the same command again to go on after a stop."""
-    from numhal.models.training.settings import Resources, Settings
-
     settings = Settings(
         epochs=epochs, learning_rate=learning_rate, weight_decay=weight_decay, batch_size=batch_size, seed=seed
     )

@@ -17,7 +17,7 @@ from numhal.errors import NumhalError, fatal_under_lmms_eval
 from numhal.models import connector, reference
 from numhal.models.decoding import Decoding
 from numhal.models.engine import Engine
-from numhal.models.loading import load_model, load_processor
+from numhal.models.loading import dtype_on, load_model, load_processor
 from numhal.models.plain import Messages
 from numhal.models.queries import Query
 
@@ -68,6 +68,8 @@ class NumhalHF(_Generating):
             revision = revision or (None if base else record.base.revision)
             if os.path.isabs(whole) and not os.path.isdir(whole):
                 raise NumhalError(f"the base model of {pretrained} is not at {whole}: name it with base=ID_OR_FOLDER")
+            # The base's own dtype may be narrower, and would round most of the tuning away.
+            dtype = dtype_on(self.device, record.dtype) if dtype == "auto" else dtype
             processor_options = {**record.processor, **processor_options}
         elif base:
             raise NumhalError(f"base is for a folder that `numhal train` wrote, and {pretrained} is not one")

@@ -42,8 +42,7 @@ def load_model(pretrained: str, source: Mapping[str, Any], dtype: str, device: t
         raise NumhalError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
     try:
         if dtype == "auto" and device.type == "cpu":
-            stored = AutoConfig.from_pretrained(pretrained, **source).dtype
-            dtype = "bfloat16" if stored == torch.bfloat16 and cpu.has_bfloat16() else "float32"
+            dtype = dtype_on(device, str(AutoConfig.from_pretrained(pretrained, **source).dtype).removeprefix("torch."))
         # On a GPU transformers would fetch kernels from the Hub, and fail on a node that is offline.
         model, loading = AutoModelForImageTextToText.from_pretrained(
             pretrained, dtype=dtype, output_loading_info=True, **source, **{"use_kernels": False, **options}
@@ -55,6 +54,11 @@ def load_model(pretrained: str, source: Mapping[str, Any], dtype: str, device: t
             f"{pretrained} does not fill these weights, which would be random: {some_of(sorted(missing))}"
         )
     return model.eval()
+
+
+def dtype_on(device: torch.device, wanted: str) -> str:
+    """That dtype, or float32 on a CPU that would have to emulate it."""
+    return wanted if device.type != "cpu" or (wanted == "bfloat16" and cpu.has_bfloat16()) else "float32"
 
 
 def _parsed(key: str, value: Any) -> Any:

@@ -12,16 +12,18 @@ import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
+from test_engine import spy
 from test_gradients import CONNECTORS
 from transformers import AutoModelForImageTextToText
 
 from numhal.builders.training_set import build_training
 from numhal.errors import NumhalError
 from numhal.models.backend import NumhalHF
-from numhal.models.training import batches, out_folder
-from numhal.models.training.settings import Resources, Settings
+from numhal.models.training import batches, loop, out_folder
+from numhal.models.training.student import Student
 from numhal.models.training.train import train
 from numhal.training import Example
+from numhal.training_settings import Resources, Settings
 from support import harness, tiny, world
 from support.launch import torchrun
 
@@ -130,6 +132,25 @@ def test_a_named_module_is_trained_in_place_of_the_known_connector(tune):
     assert_close(tune("fast", **inside), tune("plain", **inside, resources=Resources(fast=False)))
 
 
+def test_a_second_module_inside_the_tower_learns_too(tune):
+    both = {"family": "qwen2_5_vl", "modules": ["visual.merger", "visual.blocks.1"]}
+    assert_close(tune("fast", **both), tune("plain", **both, resources=Resources(fast=False)))
+
+
+def test_a_connector_is_scored_in_the_dtype_that_it_was_trained_in(tune, tiny_model):
+    shutil.copytree(tiny_model("llava"), "base")
+    AutoModelForImageTextToText.from_pretrained(tiny_model("llava"), dtype="bfloat16").save_pretrained("base")
+    tune(model="base", dtype="float32")
+    assert NumhalHF("tuned").numhal_settings["dtype"] == "float32"
+
+
+def test_working_ahead_keeps_the_order_and_goes_one_job_ahead():
+    taken = []
+    for at, result in enumerate(loop.one_ahead(str, (taken.append(job) or job for job in range(5)))):
+        assert (result, len(taken)) == (str(at), min(at + 2, 5))
+    assert at == 4
+
+
 def test_a_loss_that_is_not_finite_stores_nothing(tune):
     with pytest.raises(NumhalError, match="not finite at step"):
         tune(settings=Settings(learning_rate=1e30))
@@ -155,7 +176,9 @@ def test_a_run_goes_on_only_with_its_own_settings(tune, monkeypatch):
     with open("tuned/.lock", "w") as lock, pytest.raises(NumhalError, match="another process"):
         fcntl.flock(lock, fcntl.LOCK_EX)
         tune()
+    passes = spy(monkeypatch, Student, "learn")
     assert_close(tune(), wanted, 0 if tiny.DEVICE == "cpu" else 2e-4)
+    assert len(passes) == 12 - 7
     assert losses("tuned") == pytest.approx(losses("whole"))
     written = Path("tuned/connector.safetensors").stat().st_mtime_ns
     tune(merge=True)

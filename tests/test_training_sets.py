@@ -7,6 +7,7 @@ from pathlib import Path
 
 import datasets
 import pytest
+from PIL import Image
 
 from numhal import training
 from numhal.builders.benchmark import open_benchmark
@@ -181,3 +182,8 @@ def test_scenes_of_another_seed_are_other_photos():
     check("set0", "questions")
     with pytest.raises(NumhalError, match="3 of 3"):
         check("set1", "questions")
+    for path in Path("drawn1/images").iterdir():
+        Image.open(path).save(path, compress_level=1)
+    build_training(drawn, images="drawn1/images", method="direct", out="saved again")
+    with pytest.raises(NumhalError, match="3 of 3"):
+        check("saved again", "questions")

@@ -9,14 +9,12 @@ from typing import Any, TypeVar
 from accelerate import Accelerator
 from tqdm import tqdm
 
-from numhal.errors import NumhalError
-from numhal.models import plain
 from numhal.models.training import batches
 from numhal.models.training.optimiser import Optimiser
 from numhal.models.training.routes import Lesson
-from numhal.models.training.settings import Resources, Settings
 from numhal.models.training.student import Student
 from numhal.training import Example
+from numhal.training_settings import Resources, Settings
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -51,21 +49,14 @@ def fit(
     epochs = (batches.epoch(examples, settings.batch_size, settings.seed, at) for at in range(settings.epochs))
     left = islice(chain.from_iterable(epochs), len(losses), None)
     # On a CPU a second thread would only take cores from the model.
-    prepared = map(own_passes, left) if accelerator.device.type == "cpu" else _one_ahead(own_passes, left)
+    prepared = map(own_passes, left) if accelerator.device.type == "cpu" else one_ahead(own_passes, left)
     saved_at = time.monotonic()
     with tqdm(
         total=steps, initial=len(losses), desc="Training", unit="step", disable=not accelerator.is_main_process
     ) as bar:
         for passes in prepared:
-            try:
-                for each in passes:
-                    optimiser.add(*student.learn(each, optimiser.loss_scale, resources.checkpointing))
-            except BaseException as error:
-                if plain.is_out_of_memory(error):
-                    raise NumhalError(
-                        "out of memory: run it again with --checkpointing or more --accumulation"
-                    ) from None
-                raise
+            for each in passes:
+                optimiser.add(*student.learn(each, optimiser.loss_scale, resources.checkpointing))
             losses.append(optimiser.step())
             bar.set_postfix(loss=f"{sum(losses[-20:]) / len(losses[-20:]):.3f}", refresh=False)
             bar.update()
@@ -75,7 +66,7 @@ def fit(
     return {**optimiser.state(), "losses": losses}
 
 
-def _one_ahead(work: Callable[[T], U], jobs: Iterable[T]) -> Iterator[U]:
+def one_ahead(work: Callable[[T], U], jobs: Iterable[T]) -> Iterator[U]:
     with ThreadPoolExecutor(1) as worker:
         for current, _ in pairwise(chain((worker.submit(work, job) for job in jobs), [None])):
             if current:

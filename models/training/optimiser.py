@@ -9,7 +9,7 @@ from accelerate import Accelerator
 from transformers import get_cosine_schedule_with_warmup
 
 from numhal.errors import NumhalError
-from numhal.models.training.settings import LARGEST_GRADIENT_NORM, WARM_UP_SHARE, Settings
+from numhal.training_settings import LARGEST_GRADIENT_NORM, WARM_UP_SHARE, Settings
 
 
 class Optimiser:
@@ -63,7 +63,7 @@ class Optimiser:
         if not math.isfinite(loss) or not (norm.isfinite() or self.loss_scale > 1):
             raise NumhalError(
                 f"the loss or its gradient is not finite at step {self._schedule.last_epoch + 1}: "
-                "try a lower --learning-rate or a wider --dtype"
+                "try a lower --learning-rate or a wider --dtype, in a new folder"
             )
         self._scaler.step(self._adam)
         self._scaler.update()

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from numhal.builders.photo_store import PhotoStore
-from numhal.errors import NumhalError
+from numhal.errors import NumhalError, some_of
 from numhal.models import check, connector, plain
 from numhal.models.decoding import Decoding
 from numhal.models.fast import Row
@@ -45,6 +45,7 @@ class KeptPhotos:
 class Student:
     def __init__(self, model: Any, processor: Any, modules: Sequence[str], kept: KeptPhotos) -> None:
         self.model, self._processor, self._kept = model, processor, kept
+        self._modules = modules
         self.weights = connector.weights(model, modules)
         model.requires_grad_(False)
         for weight in self.weights.values():
@@ -73,10 +74,12 @@ class Student:
         logits = route([Lesson(row, tokens) for row in rows])[-len(tokens) :]
         if not logits.isfinite().all():
             raise ArithmeticError("its logits are not finite")
-        if not logits.requires_grad:
-            raise NotImplementedError("its replies do not depend on that connector")
-        logits.mean().backward()
+        if logits.requires_grad:
+            logits.mean().backward()
+        reached = [name for name, weight in self.weights.items() if weight.grad is not None]
         self.model.zero_grad()
+        if idle := [module for module in self._modules if not any(name.startswith(f"{module}.") for name in reached)]:
+            raise NotImplementedError(f"no gradient reaches {some_of(idle)}")
         seen.extend(logits.detach())
         return [tokens]
 
@@ -99,8 +102,7 @@ class Student:
     def learn(
         self, by_checksum: dict[str, list[Lesson]], scale: float, checkpointing: bool
     ) -> tuple[torch.Tensor, int]:
-        """The loss summed over the answers' tokens, and their number. `scale` times its gradient goes to the "
-        "weights."""
+        """The loss summed over the answers' tokens, and their number. The weights get `scale` times its gradient."""
         lessons = [lesson for each in by_checksum.values() for lesson in each]
         with checkpointed(self.model) if checkpointing else nullcontext():
             logits = getattr(self._routes, self.route)(lessons)

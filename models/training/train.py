@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import msgspec
 import torch
 from accelerate import Accelerator
-from accelerate.utils import broadcast_object_list
+from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from numhal.builders.benchmark import open_benchmark
 from numhal.builders.build import StrPath
@@ -25,10 +26,12 @@ from numhal.models import connector, cpu, plain
 from numhal.models.connector import ConnectorRecord
 from numhal.models.loading import load_model, load_processor
 from numhal.models.training import loop, out_folder
-from numhal.models.training.settings import Resources, Settings
 from numhal.models.training.student import KeptPhotos, Student
+from numhal.training_settings import Resources, Settings
 
 MERGED = "merged"
+# One node may still be fetching COCO's photos while the others wait.
+_LONGEST_WAIT = timedelta(hours=6)
 
 
 def train(
@@ -58,8 +61,13 @@ def train(
     name, folder, options = os.path.expanduser(model), Path(out), dict(processor_options or {})
     if connector.is_connector(name):
         raise NumhalError(f"{name} holds only a connector: to tune it further, train on its --merge")
-    accelerator = Accelerator(cpu=not torch.cuda.is_available() and "WORLD_SIZE" in os.environ)
-    with out_folder.claimed(folder) if accelerator.is_main_process else nullcontext():
+    accelerator = Accelerator(
+        cpu=not torch.cuda.is_available() and "WORLD_SIZE" in os.environ,
+        kwargs_handlers=[InitProcessGroupKwargs("nccl" if torch.cuda.is_available() else "gloo", timeout=_LONGEST_WAIT)]
+        if "WORLD_SIZE" in os.environ
+        else [],
+    )
+    with out_folder.claimed(folder) if accelerator.is_main_process else nullcontext(), _advice_on_memory():
         source = {"revision": revision, "trust_remote_code": trust_remote_code}
         processor = load_processor(name, source, options)
         training_set = open_training_set(data, method)
@@ -96,6 +104,16 @@ def train(
                 loaded.save_pretrained(stage)
                 processor.save_pretrained(stage)
     return msgspec.structs.replace(record, finished=True)
+
+
+@contextmanager
+def _advice_on_memory() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if plain.is_out_of_memory(error):
+            raise NumhalError("out of memory: try --checkpointing, more --accumulation or fewer image tiles") from None
+        raise
 
 
 def _describe(training_set: TrainingSet, checksums: Mapping[ImageId, str]) -> connector.TrainingData:
