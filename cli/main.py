@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from numhal import __version__
+from numhal.builders.detections import DETECTOR, Thresholds
 from numhal.cli import results, training
 from numhal.cli.options import Images, Out, Seed
-from numhal.errors import NumhalError
+from numhal.errors import NumhalError, some_of
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -76,6 +77,32 @@ def scenes(out: Out, count: Annotated[int, typer.Option(help="How many scenes.")
     from numhal.builders.scenes import PHOTOS, draw_scenes
 
     print(f"Wrote {draw_scenes(out, count, seed)} and {count:,} photos in {out / PHOTOS}")
+
+
+@app.command()
+def annotate(
+    photos: Annotated[Path, typer.Argument(help="A folder of photos.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .json file to write.")],
+    detector: Annotated[str, typer.Option(metavar="ID", help="A transformers object detector.")] = DETECTOR,
+    sure: Annotated[float, typer.Option(help="The score from which a box is counted.")] = Thresholds().sure,
+    doubtful: Annotated[
+        float, typer.Option(help="The score from which a lesser box voids its count.")
+    ] = Thresholds().doubtful,
+    device: Annotated[str | None, typer.Option(help="Default: a GPU if there is one.")] = None,
+) -> None:
+    """Label photos with an object detector, as a COCO file for `numhal build`."""
+    thresholds = Thresholds(sure, doubtful)
+
+    from numhal.models.annotate import annotate
+
+    made = annotate(photos, out=out, detector=detector, thresholds=thresholds, device=device)
+    print(
+        f"Kept {made.counted:,} model-labelled counts in {made.photos:,} photos, and left out {made.in_doubt:,} in "
+        f"doubt"
+    )
+    if made.skipped:
+        print(f"Skipped {len(made.skipped):,} unreadable photos: {some_of(made.skipped)}")
+    print(f"Wrote {out}")
 
 
 @app.command()

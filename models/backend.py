@@ -17,7 +17,7 @@ from numhal.errors import NumhalError, fatal_under_lmms_eval
 from numhal.models import connector, reference
 from numhal.models.decoding import Decoding
 from numhal.models.engine import Engine
-from numhal.models.loading import dtype_on, load_model, load_processor
+from numhal.models.loading import device_named, dtype_on, load_model, load_processor
 from numhal.models.plain import Messages
 from numhal.models.queries import Query
 
@@ -60,7 +60,7 @@ class NumhalHF(_Generating):
                 raise NumhalError(f"{name} must be True or False, not {value!r}")
         size = _batch_size(batch_size, max_batch_size)
         pretrained = os.path.expanduser(str(pretrained))
-        self.device = _device(device)
+        self.device = device_named(device)
         whole, revision = pretrained, revision and str(revision)
         if is_tuned := connector.is_connector(pretrained):
             record = connector.read_finished(Path(pretrained))
@@ -158,13 +158,3 @@ def _batch_size(given: int | str, most: int | None) -> int | None:
     if not str(given).isdigit() or int(given) < 1:
         raise NumhalError(f"--batch_size must be auto or a whole number above 0, not {given!r}")
     return int(given)
-
-
-def _device(named: str | None) -> torch.device:
-    if named not in (None, "cuda"):
-        return torch.device(named)
-    if torch.cuda.is_available():
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    if named:
-        raise NumhalError("--device is cuda, and PyTorch finds no GPU")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

@@ -1,7 +1,9 @@
-"""Loading a transformers image-text-to-text model and its processor."""
+"""Loading a transformers model and its processor."""
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -16,11 +18,9 @@ DTYPES = ("auto", "bfloat16", "float16", "float32")
 def load_processor(pretrained: str, source: Mapping[str, Any], options: Mapping[str, Any]) -> Any:
     """The processor, with options such as `do_image_splitting=False`. A value may be JSON."""
     options = {key: _parsed(key, value) for key, value in options.items()}
-    try:
+    with loading(pretrained):
         processor = AutoProcessor.from_pretrained(pretrained, **source, **options)
         config = AutoConfig.from_pretrained(pretrained, **source)
-    except (OSError, ValueError) as error:
-        raise _cannot_load(pretrained, error) from None
     if not hasattr(processor, "image_processor"):
         raise NumhalError(f"{pretrained} is not an image-text-to-text model: it has no processor for both")
     # transformers would accept a misspelt option, and ignore it.
@@ -40,16 +40,17 @@ def load_processor(pretrained: str, source: Mapping[str, Any], options: Mapping[
 def load_model(pretrained: str, source: Mapping[str, Any], dtype: str, device: torch.device, **options: Any) -> Any:
     if dtype not in DTYPES:
         raise NumhalError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
-    try:
-        if dtype == "auto" and device.type == "cpu":
+    if dtype == "auto" and device.type == "cpu":
+        with loading(pretrained):
             dtype = dtype_on(device, str(AutoConfig.from_pretrained(pretrained, **source).dtype).removeprefix("torch."))
+    return load_weights(AutoModelForImageTextToText, pretrained, dtype=dtype, **source, **options)
+
+
+def load_weights(kind: Any, pretrained: str, **options: Any) -> Any:
+    with loading(pretrained):
         # On a GPU transformers would fetch kernels from the Hub, and fail on a node that is offline.
-        model, loading = AutoModelForImageTextToText.from_pretrained(
-            pretrained, dtype=dtype, output_loading_info=True, **source, **{"use_kernels": False, **options}
-        )
-    except (OSError, ValueError) as error:
-        raise _cannot_load(pretrained, error) from None
-    if missing := loading["missing_keys"]:
+        model, report = kind.from_pretrained(pretrained, output_loading_info=True, **{"use_kernels": False, **options})
+    if missing := report["missing_keys"]:
         raise NumhalError(
             f"{pretrained} does not fill these weights, which would be random: {some_of(sorted(missing))}"
         )
@@ -68,5 +69,19 @@ def _parsed(key: str, value: Any) -> Any:
         raise NumhalError(f"the value of {key} is not valid JSON: {error}") from None
 
 
-def _cannot_load(pretrained: str, error: Exception) -> NumhalError:
-    return NumhalError(f"cannot load {pretrained}: {str(error).strip().splitlines()[0]}")
+def device_named(named: str | None) -> torch.device:
+    if named not in (None, "cuda"):
+        return torch.device(named)
+    if torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    if named:
+        raise NumhalError("--device is cuda, and PyTorch finds no GPU")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+@contextmanager
+def loading(pretrained: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise NumhalError(f"cannot load {pretrained}: {str(error).strip().splitlines()[0]}") from None

@@ -35,6 +35,25 @@ _NO_ADJECTIVE = re.compile(
     r"|stor(?:y|ey)|level|decker|tiers?|wheel(?:ed)?|door|layer|year|seater|lane|piece|inch|foot|engine|way|side"
     r"|\w*[^su\W]s|men|women|people|children)(?![\w-])"
 )
+# A stuffed bear is no bear, and a train car no car.
+_OTHER_THING = re.compile(
+    r"\b(?:stuffed|plush|toy|model|miniature|fake|cartoon|ceramic|statue|train|rail|railroad|cable|subway|freight|cargo"
+    r"|trolley|sea)\b"
+)
+_HAVE_LIKENESSES = {
+    "bear",
+    "bird",
+    "car",
+    "cat",
+    "cow",
+    "dog",
+    "elephant",
+    "giraffe",
+    "horse",
+    "mouse",
+    "sheep",
+    "zebra",
+}
 _NEUTRAL = {"different", "separate", "distinct", "individual", "visible", "total"}
 # What can follow a singular noun that is not the first half of another, as in "one pizza slice".
 _AFTER_A_NOUN = re.compile(
@@ -48,7 +67,7 @@ _NO_COMMITMENT = re.compile(
     r"|each|every|per|which|this) ?$"
 )
 _ONLY = re.compile(r"\b(?:only|just|exactly) $")
-_MORE = re.compile(r"\b(?:another|other|additional|more|second|third|few|several)(?: [a-z]+){0,2} $")
+_MORE = re.compile(r"\b(?:another|(?<!the )other|additional|more|third|few|several)(?: [a-z]+){0,2} $")
 
 
 class StatedNumber(NamedTuple):
@@ -111,6 +130,8 @@ def _counting(text: str, numeral: Numeral, n: int, noun: Found, before: str) -> 
     in_pairs = word.category in _COMES_IN_PAIRS
     adjectives = between[joint.end() :] if (joint := of_the or pairs) else between.removeprefix(" of" * is_group)
     if not _ADJECTIVES.fullmatch(adjectives) or _NO_ADJECTIVE.search(adjectives):
+        return None
+    if _OTHER_THING.search(adjectives) and word.category in _HAVE_LIKENESSES:
         return None
     if in_pairs:
         # COCO counts pairs of skis, so "two skis" says nothing.

@@ -1,0 +1,83 @@
+"""From a detector's boxes to a COCO file that holds only the counts which no doubtful box touches."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from numhal.builders.annotations import LABELLED_BY
+from numhal.errors import NumhalError
+from numhal.items import Box
+
+DETECTOR = "facebook/detr-resnet-50"
+# Boxes below this score are not kept at all.
+LOWEST_SCORE = 0.02
+
+
+class Detection(Struct, array_like=True):
+    category: str
+    score: float
+    box: Box
+
+
+class Detected(Struct):
+    width: int
+    height: int
+    detections: list[Detection]
+
+
+class Thresholds(Struct, frozen=True):
+    """A box counts from `sure` up, and is ignored below `doubtful`. Between them it makes its count unknown."""
+
+    sure: float = 0.97
+    doubtful: float = 0.2
+
+    def __post_init__(self) -> None:
+        if not LOWEST_SCORE <= self.doubtful <= self.sure <= 1:
+            raise NumhalError(f"the thresholds must keep {LOWEST_SCORE} <= --doubtful <= --sure <= 1")
+
+
+def judged(photo: Detected, thresholds: Thresholds) -> tuple[dict[str, list[Detection]], set[str]]:
+    """A photo's sure boxes by category, and the categories whose count is in doubt."""
+    sure, doubted = defaultdict(list), set()
+    for each in photo.detections:
+        if each.score >= thresholds.sure:
+            sure[each.category].append(each)
+        elif each.score >= thresholds.doubtful:
+            doubted.add(each.category)
+    return sure, doubted
+
+
+def coco_file(
+    photos: Mapping[str, Detected], categories: Sequence[str], detector: str, thresholds: Thresholds
+) -> dict[str, Any]:
+    ids = {category: at for at, category in enumerate(categories, start=1)}
+    images, annotations = [], []
+    for image_id, (name, photo) in enumerate(photos.items(), start=1):
+        sure, doubted = judged(photo, thresholds)
+        # LVIS's field for categories that are neither counted nor absent.
+        unknown = {"not_exhaustive_category_ids": sorted(ids[category] for category in doubted)}
+        images.append({"id": image_id, "file_name": name, "width": photo.width, "height": photo.height, **unknown})
+        annotations += [
+            {
+                "image_id": image_id,
+                "category_id": ids[category],
+                "bbox": box,
+                "area": round(box[2] * box[3], 1),
+                "score": score,
+            }
+            for boxes in sure.values()
+            for category, score, box in map(astuple, boxes)
+        ]
+    return {
+        "info": {
+            "description": f"Boxes that score {thresholds.sure} or more. One from {thresholds.doubtful} up voids its "
+            "count",
+            LABELLED_BY: detector,
+        },
+        "images": images,
+        "annotations": [{"id": at, "iscrowd": 0, **row} for at, row in enumerate(annotations, start=1)],
+        "categories": [{"id": at, "name": category} for category, at in ids.items()],
+    }
