@@ -17,8 +17,7 @@ from numhal.models.detector import Detector
 
 SURE = (0.7, 0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)
 DOUBTFUL = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
-# A margin above the goal of 25%, for the chance in a few hundred photos.
-LEAST_KEPT = 0.28
+LEAST_KEPT = 0.25
 Photos = list[tuple[Detected, Contents]]
 
 

@@ -31,8 +31,8 @@ class Detected(Struct):
 class Thresholds(Struct, frozen=True):
     """A box counts from `sure` up, and is ignored below `doubtful`. Between them it makes its count unknown."""
 
-    sure: float = 0.97
-    doubtful: float = 0.2
+    sure: float = 0.98
+    doubtful: float = 0.5
 
     def __post_init__(self) -> None:
         if not LOWEST_SCORE <= self.doubtful <= self.sure <= 1:

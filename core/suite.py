@@ -19,6 +19,8 @@ GROUPS = {
 }
 TASKS = {task.name: task for group in ("numhal_all", "numhal_pope_reworded") for task in GROUPS[group]}
 _FAILURE = re.compile(r"\s*\[(?:LMMS_EVAL_[A-Z_]+|GENERATION_FAILED|ERROR)\b")
+# What a user's own loop tends to store when a request fails. A count would be read from "Error: 429".
+_EXCEPTION = re.compile(r"\s*(?:\w*(?:Error|ERROR|Exception)(?: code)?:|Traceback \(most recent)")
 
 
 class Question(NamedTuple):
@@ -47,6 +49,10 @@ def pending(documents: Iterable[tuple[Task, Document]], replies: Mapping[ImageId
 def is_failure(text: str) -> bool:
     """Whether a text is what lmms-eval's backends give in place of a reply when a request fails."""
     return bool(_FAILURE.match(text))
+
+
+def is_exception(text: str) -> bool:
+    return bool(_EXCEPTION.match(text))
 
 
 def document_fingerprint(task: Task, document: Document) -> str:

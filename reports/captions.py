@@ -29,6 +29,7 @@ def holds_captions(path: Path) -> bool:
 def from_captions(paths: Sequence[Path], data: StrPath | None, tasks: Sequence[Task]) -> Run:
     named = [kind for kind, task in _TASKS.items() if task in tasks]
     by_kind: dict[str, dict[str, str]] = defaultdict(dict)
+    photos: set[str] = set()
     for path in paths:
         for (photo, kind), text in read_captions(path).items():
             if kind is None and len(named) != 1:
@@ -36,9 +37,10 @@ def from_captions(paths: Sequence[Path], data: StrPath | None, tasks: Sequence[T
                     f"{path} does not say which of our prompts it answers: "
                     f"add --tasks {' or '.join(task.name for task in caption.TASKS)}"
                 )
-            if by_kind[kind or named[0]].setdefault(photo, text) != text:
+            photos.add(photo)
+            if text is not None and by_kind[kind or named[0]].setdefault(photo, text) != text:
                 raise NumhalError(f"{path} has a second caption of the photo {photo!r}")
-    ids = sorted({photo for captions in by_kind.values() for photo in captions})
+    ids = sorted(photos)
     # Papers caption photos of their own choice, and COCO has annotations for all of them.
     is_coco = name_of_data(data) == COCO
     benchmark = Benchmark(built_coco(caption_photos=ids), COCO) if is_coco else open_benchmark(data)

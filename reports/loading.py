@@ -1,6 +1,5 @@
 """Loading a run from wherever its replies are stored."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -17,9 +16,6 @@ from numhal.reports.recipes import rebuilt
 from numhal.reports.reply_files import merged, read_replies
 from numhal.suite import Question
 from numhal.task import Task
-
-# What a user's own loop tends to store when a request fails. A count would be read from "Error: 429".
-_EXCEPTION = re.compile(r"\s*(?:\w*(?:Error|ERROR|Exception)(?: code)?:|Traceback \(most recent)")
 
 
 def find_runs(path: StrPath) -> list[Path]:
@@ -65,7 +61,7 @@ def from_files(paths: Sequence[Path], benchmark: Benchmark, tasks: Sequence[Task
     """Without `tasks`: the paper's three, and any other that the files answer a document of."""
     source = ", ".join(map(str, paths))
     rows = chain.from_iterable(map(read_replies, paths))
-    by_id = merged(((key, reply) for key, reply in rows if not _EXCEPTION.match(reply)), source)
+    by_id = merged(((key, reply) for key, reply in rows if not suite.is_exception(reply)), source)
     known = (task for task in suite.TASKS.values() if task in tasks or task.config in benchmark.record.rows)
     everything = {task: benchmark.rows(task.config) for task in known}
     replies, used = resolve(everything, by_id)

@@ -32,7 +32,8 @@ _ADJECTIVES = re.compile(r"(?: [a-z][a-z-]*(?:,| and(?= (?:white|black|red|blue|
 _NO_ADJECTIVE = re.compile(
     r"\b(?:an?|the|of|in|on|at|by|to|for|from|with|without|near|behind|under|over|inside|into|as|or|but|is|are|was|were"
     r"|has|have|that|which|who|where|while|his|her|its|their|this|these|some|several|many|each|one|two|three|and(?= $)"
-    r"|stor(?:y|ey)|level|decker|tiers?|wheel(?:ed)?|door|layer|year|seater|lane|piece|inch|foot|engine|way|side"
+    r"|stor(?:y|ey)|level|(?<!double )(?<!double-)decker|tiers?|wheel(?:ed)?|door|layer|year|seater|lane|piece|inch"
+    r"|foot|engine|way|side"
     r"|\w*[^su\W]s|men|women|people|children)(?![\w-])"
 )
 # A stuffed bear is no bear, and a train car no car.

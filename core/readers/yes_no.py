@@ -40,8 +40,16 @@ _UNSURE = re.compile(r"\b(?:maybe|perhaps|possibly|might|may|could be|partially|
 _BUT = re.compile(r"\b(?:but|however,?) (?=(?:there (?:are|is)|i (?:can )?(?:only )?(?:see|count))\b)")
 _OTHER_THAN = re.compile(r"\bthere (?:are|is)(?: not|n't| (?:more|fewer|less) than) (?!any)")
 _CLAUSE_BREAK = re.compile(r"[.!;\n]|\b(?:but|however|although|though|while|instead|only)\b|,? and (?=there|it|i )")
-_DENIED_BEFORE = re.compile(r"(?:\b(?:no|not|cannot|without|neither|nor|zero|0|lacks|absence)|n't)\b")
-_DENIED_AFTER = re.compile(r"(?: \w+){0,4}?(?: not| cannot|n't| absent| missing| nowhere)\b")
+# The denial reaches along a list, and not past the next verb, as in "a man with no hat is walking a dog".
+_DENIED_BEFORE = re.compile(
+    r"(?:\b(?:no|not|cannot|without|neither|nor|zero|0|lacks|absence)|n't)\b"
+    r"(?:,? (?:there (?:is|are)\b|(?!(?:is|are|has|near|next|with|behind|beside|on|at|by)\b)[\w'-]+))*,? $"
+)
+_DENIED_AFTER = re.compile(
+    r"(?: (?!that\b|which\b|who\b)\w+){0,5}?(?: absent| missing| nowhere"
+    r"|(?: not| cannot|n't)(?: clearly| be)? (?:visible|present|seen|shown|found|there|in (?:the|this) (?:image"
+    r"|picture|photo)|appear))\b"
+)
 _DENIED_UNNAMED = re.compile(r"(?:there (?:is|are)(?: not|n't| none)|none|not at all)(?: one| any)?(?:[.!,]|$| in )")
 
 

@@ -6,7 +6,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from numhal import runs
+from numhal import runs, suite
 
 BIN = Path(sys.executable).parent
 
@@ -27,7 +27,7 @@ def scores(results):
     return {
         task: {key[:-5]: value for key, value in values.items() if key.endswith(",none") and "_stderr" not in key}
         for task, values in results["results"].items()
-        if task != "numhal"
+        if task not in suite.GROUPS
     }
 
 

@@ -56,6 +56,7 @@ class ModelServer(Loopback):
     def __init__(self):
         super().__init__()
         self.answered, self.payloads = [], []
+        self.script = scripts.reply
         self.fails = lambda photo, prompt: False
 
     def arguments(self, script, **more):
@@ -71,7 +72,7 @@ class ModelServer(Loopback):
             return 500, b'{"error": {"message": "out of order"}}'
         self.answered.append((photo, text["text"]))
         self.payloads.append({**payload, "photo": photo})
-        message = {"role": "assistant", "content": scripts.reply(payload["model"], photo, text["text"])}
+        message = {"role": "assistant", "content": self.script(payload["model"], photo, text["text"])}
         usage = {"prompt_tokens": 1, "completion_tokens": 1}
         return 200, json.dumps({"choices": [{"index": 0, "message": message}], "usage": usage}).encode()
 

@@ -196,3 +196,17 @@ def save(family, folder, seed=0):
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
+
+
+def save_detector(folder):
+    sizes = {
+        key: VISION[key] for key in ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads")
+    }
+    labels = dict(enumerate(["dog", "sofa", "N/A"]))
+    torch.manual_seed(0)
+    config = hf.YolosConfig(
+        **sizes, image_size=[32, 32], num_detection_tokens=6, id2label=labels, initializer_range=0.5
+    )
+    hf.YolosForObjectDetection(config).save_pretrained(folder)
+    hf.YolosImageProcessor(size={"shortest_edge": 32, "longest_edge": 64}).save_pretrained(folder)
+    return folder
