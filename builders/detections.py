@@ -29,7 +29,7 @@ class Detected(Struct):
 
 
 class Thresholds(Struct, frozen=True):
-    """A box counts from `sure` up, and is ignored below `doubtful`. Between them it makes its count unknown."""
+    """A box counts from `sure` up, and from `doubtful` up to there it makes its count unknown."""
 
     sure: float = 0.98
     doubtful: float = 0.5
@@ -40,14 +40,15 @@ class Thresholds(Struct, frozen=True):
 
 
 def judged(photo: Detected, thresholds: Thresholds) -> tuple[dict[str, list[Detection]], set[str]]:
-    """A photo's sure boxes by category, and the categories whose count is in doubt."""
+    """A photo's sure boxes by category, and the categories whose count or absence is in doubt."""
     sure, doubted = defaultdict(list), set()
     for each in photo.detections:
         if each.score >= thresholds.sure:
             sure[each.category].append(each)
         elif each.score >= thresholds.doubtful:
             doubted.add(each.category)
-    return sure, doubted
+    # A detector misses much, and absences are plenty, so the faintest box is enough to doubt one.
+    return sure, doubted | ({each.category for each in photo.detections} - sure.keys())
 
 
 def coco_file(

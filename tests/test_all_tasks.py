@@ -40,7 +40,7 @@ def test_the_command_offline_scoring_and_the_report_agree(server, monkeypatch):
         "Counting absent objects",
         "boxes-only",
         "Sees an absent object",
-        "Not annotated: car",
+        "Not annotated: dog",
         "dog: 3, not 2",
     ):
         assert shown in page

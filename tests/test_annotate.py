@@ -31,7 +31,7 @@ def test_a_doubtful_box_voids_a_count_and_an_absence():
     build("a.json", out="built")
     assert [(row["category"], row["answer"]) for row in open_benchmark("built").rows("count")] == [("dog", 2)]
     (row,) = open_benchmark("built").rows("caption")
-    assert (row["present"], row["absent"]) == (["cat", "dog"], ["bus", "kite"])
+    assert (row["present"], row["absent"]) == (["cat", "dog"], ["kite"])
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_everything_made_from_it_says_model_labelled(photos, monkeypatch):
 def test_detr_finds_what_coco_has(real_data):
     coco = json.loads((real_data / "coco/annotations/eval.json").read_text())
     Path("photos").mkdir()
-    for image in coco["images"][:3]:
+    for image in coco["images"][:8]:
         shutil.copyfile(real_data / "coco/eval" / image["file_name"], Path("photos", image["file_name"]))
     process = harness.run("numhal", "annotate", "photos", "--out", "a.json")
     assert process.returncode == 0, process.stderr
@@ -94,4 +94,4 @@ def test_detr_finds_what_coco_has(real_data):
         names = {each["id"]: each["name"] for each in file["categories"]}
         return {(photos[row["image_id"]], names[row["category_id"]]) for row in file["annotations"]}
 
-    assert len(pairs(found)) >= 3 and len(pairs(found) & pairs(coco)) >= 0.8 * len(pairs(found))
+    assert len(pairs(found)) >= 8 and len(pairs(found) & pairs(coco)) >= 0.8 * len(pairs(found))

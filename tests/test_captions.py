@@ -48,7 +48,7 @@ def test_objects(text, objects):
         ("a single giraffe", "1 giraffe"),
         ("two young men", "2+ person"),
         ("one of the dogs", "1+ dog"),
-        ("two of the five people", "5 person"),
+        ("two of the five people", "2+ person, 5 person"),
         ("two black and white cows", "2+ cow"),
         ("two orange cats", "2+ cat"),
         ("at least 13 people", "13+ person"),

@@ -58,8 +58,9 @@ _HAVE_LIKENESSES = {
 _NEUTRAL = {"different", "separate", "distinct", "individual", "visible", "total"}
 # What can follow a singular noun that is not the first half of another, as in "one pizza slice".
 _AFTER_A_NOUN = re.compile(
-    r"\s*(?:[.,;:!?)\n]|$)| (?:\w+(?:ing|ed|ly)|is|was|has|can|in|on|at|by|to|for|with|near|next|and|or|that|which|who"
-    r"|behind|closer?|towards?|further|visible|present|also|sits|stands|appears|seems|holds|rides|wears|lies|looks)\b"
+    r"\s*(?:[.,;:!?)\n]|$)| (?:\w+(?:ing|ed|ly|[^su]s)|is|was|has|can|in|on|at|by|to|for|with|near|next|and|or|that"
+    r"|which|who"
+    r"|behind|closer?|towards?|further|visible|present|also)\b"
 )
 _AT_LEAST = re.compile(r"\b(?:at least|more than|over|another|other|additional) $")
 _NO_COMMITMENT = re.compile(

@@ -207,6 +207,9 @@ def save_detector(folder):
     config = hf.YolosConfig(
         **sizes, image_size=[32, 32], num_detection_tokens=6, id2label=labels, initializer_range=0.5
     )
-    hf.YolosForObjectDetection(config).save_pretrained(folder)
+    model = hf.YolosForObjectDetection(config)
+    # So that it sees dogs and sofas, and neither "N/A" nor nothing.
+    model.class_labels_classifier.layers[-1].bias.data[2:] = -1000
+    model.save_pretrained(folder)
     hf.YolosImageProcessor(size={"shortest_edge": 32, "longest_edge": 64}).save_pretrained(folder)
     return folder
