@@ -41,7 +41,7 @@ def test_the_command_offline_scoring_and_the_report_agree(server, monkeypatch):
         "boxes-only",
         "Sees an absent object",
         "Not annotated: dog",
-        "dog: 3, not 2",
+        "dog: 0, not 2",
     ):
         assert shown in page
 
