@@ -46,7 +46,7 @@ def load_runs(annotations: Path, objects: Path, captions: Path, scratch: Path) -
     return {name: load_run(captions / f"{name}.json", data=scratch / "built") for name in PUBLISHED}
 
 
-def sampled_numbers(runs: dict[str, Run], half: int, most: int) -> list[str]:
+def sampled_numbers(runs: dict[str, Run], half: int, most: int, skip: int) -> list[str]:
     """Stated numbers in their context, to be labelled. The reader was developed on the photos of half 0."""
     lines = {}
     for name, run in runs.items():
@@ -60,7 +60,7 @@ def sampled_numbers(runs: dict[str, Run], half: int, most: int) -> list[str]:
                 lines[digest(name, document["id"], start)] = (
                     f"{n} {category}, {'part' if is_partial else 'all'}\t{shown}"
                 )
-    return [lines[key] for key in sorted(lines)[:most]]
+    return [lines[key] for key in sorted(lines)[skip : skip + most]]
 
 
 def main() -> None:
@@ -69,11 +69,12 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--sample", type=int, metavar="N", help="print N stated numbers in place of the table")
     parser.add_argument("--half", type=int, default=1, help="of the photos, for --sample")
+    parser.add_argument("--skip", type=int, default=0, help="so many of them, for a new --sample")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         runs = load_runs(given.annotations, given.objects, given.captions, Path(scratch))
     if given.sample:
-        print(*sampled_numbers(runs, given.half, given.sample), sep="\n")
+        print(*sampled_numbers(runs, given.half, given.sample, given.skip), sep="\n")
         return
     rows = []
     for name, run in runs.items():

@@ -1,5 +1,6 @@
 """Reading and checking a COCO-format annotation file."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -86,6 +87,11 @@ def read_annotations(source: Path | CocoObject) -> CocoFile:
     except NumhalError as error:
         raise NumhalError(f"{label}: {error}") from None
     return coco
+
+
+def id_key(photo: object) -> str:
+    """A photo's id as other files write it too: 42, "000042" and 42.0 are one."""
+    return re.sub(r"^0*(\d{1,30})(?:\.0)?$", r"\1", str(photo).strip())
 
 
 def labelled_by(info: Any) -> str | None:

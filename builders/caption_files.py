@@ -1,8 +1,8 @@
 """Reading a file of a model's captions, each with its photo's id."""
 
-import re
 from pathlib import Path
 
+from numhal.builders.annotations import id_key
 from numhal.caption import PROMPTS
 from numhal.errors import NumhalError
 from numhal.rows import read_rows
@@ -23,7 +23,7 @@ def read_captions(path: Path) -> dict[tuple[str, str | None], str | None]:
             raise NumhalError(f"{path}, line {line}: a row needs a photo's id, and a caption that is text")
         asked = str(row.get("prompt", "")).casefold()
         kind = next((kind for kind, prompt in PROMPTS.items() if prompt.casefold().rstrip(".") in asked), None)
-        key = re.sub(r"^(\d+)\.0$", r"\1", str(photo).strip()), kind
+        key = id_key(photo), kind
         if text is None or is_failure(str(text)) or is_exception(str(text)):
             captions.setdefault(key, None)
         elif captions.get(key) in (None, str(text)):

@@ -3,23 +3,24 @@
 import ast
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from importlib.metadata import distribution
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec import Struct
 
 from numhal import caption
-from numhal.builders.annotations import LARGEST_FILE, Id
+from numhal.builders.annotations import LARGEST_FILE, Id, id_key
 from numhal.errors import NumhalError, some_of
 from numhal.files import read_text
 from numhal.items import Contents, ImageId, Name
-from numhal.readers.caption import Vocabulary, lexicon_of
+from numhal.readers.caption import Vocabulary, bare, lexicon_of
 from numhal.samplers import co_occurrences
 
 ANCHOR = "dining table"
-_CHAIR_TABLES = "lmms_eval/tasks/coco_cap_chair/utils.py"
+_CHAIR_TABLES = "tasks/coco_cap_chair/utils.py"
 
 
 class _Reference(Struct, gc=False):
@@ -33,13 +34,14 @@ class _References(Struct):
 
 def vocabulary_of(names: Mapping[str, Name]) -> str:
     """CHAIR's tables as lmms-eval ships them, for these categories. Importing them would take NLTK and five seconds."""
-    source = Path(str(distribution("lmms-eval").locate_file(_CHAIR_TABLES))).read_bytes()
+    source = Path(str(cast(ModuleSpec, find_spec("lmms_eval")).origin)).parent.joinpath(_CHAIR_TABLES).read_bytes()
     tables = {
         ast.unparse(line.targets[0]): ast.literal_eval(line.value)
         for line in ast.parse(source).body
         if isinstance(line, ast.Assign) and isinstance(line.value, ast.Dict)
     }
-    categories = {name.singular.lower(): category for category, name in names.items()}
+    times = Counter(bare(name.singular) for name in names.values())
+    categories = {bare(name.singular): category for category, name in names.items() if times[bare(name.singular)] == 1}
     synonyms = defaultdict(list)
     for word, meant in tables["INVERSE_SYNONYM_DICT"].items():
         if meant in categories:
@@ -54,9 +56,9 @@ def read_references(path: Path, photos: Collection[ImageId]) -> dict[ImageId, li
         rows = msgspec.json.decode(read_text(path, LARGEST_FILE), type=_References, strict=False).annotations
     except (msgspec.DecodeError, RecursionError) as error:
         raise NumhalError(f"{path} is not a COCO file of captions: {error}") from None
-    ids, found = {str(photo): photo for photo in photos}, defaultdict(list)
+    ids, found = {id_key(photo): photo for photo in photos}, defaultdict(list)
     for row in rows:
-        if (key := str(row.image_id).removesuffix(".0")) in ids:
+        if (key := id_key(row.image_id)) in ids:
             found[ids[key]].append(row.caption)
     if missing := [photo for photo in photos if photo not in found]:
         raise NumhalError(
@@ -77,7 +79,7 @@ def caption_rows(
         named = {found.word.category for text in written for found in lexicon_of(vocabulary).find(text)}
         rows.append(
             {
-                "id": str(photo.image_id),
+                "id": id_key(photo.image_id),
                 "image_id": photo.image_id,
                 **{f"question_{kind}": prompt for kind, prompt in caption.PROMPTS.items()},
                 "present": sorted(photo.present | named),

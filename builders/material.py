@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from numhal import caption
+from numhal.builders.annotations import id_key
 from numhal.builders.caption_table import ANCHOR, read_references
 from numhal.builders.inventory import Inventory
 from numhal.builders.names import name_of
@@ -73,7 +74,7 @@ def choose(
 
 
 def _known_photos(inventory: Inventory, ids: Iterable[object]) -> list[ImageId]:
-    known, wanted = {str(photo): photo for photo in inventory.images}, dict.fromkeys(map(str, ids))
+    known, wanted = {id_key(photo): photo for photo in inventory.images}, dict.fromkeys(map(id_key, ids))
     if unknown := [each for each in wanted if each not in known]:
         raise NumhalError(f"it lacks {len(unknown):,} of the captions' photos: the id {some_of(unknown)}")
     return [known[each] for each in wanted]

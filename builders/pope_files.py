@@ -47,7 +47,8 @@ def _keys(name: str) -> set[str]:
 
 
 def _read(path: Path, photos: dict[str, list[int | str]]) -> list[Poll]:
-    polls, unknown = [], {}
+    polls = []
+    unknown: dict[str, None] = {}
     for line, image, text, label in _rows(path):
         asked = _QUESTION.fullmatch(text)
         if not asked or label not in ("yes", "no"):

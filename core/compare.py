@@ -49,7 +49,7 @@ def statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
     one, other = _names(document)
     gold = larger(one, document["count_1"], other, document["count_2"])
     implied = larger(one, count.own_count(one, replies), other, count.own_count(other, replies))
-    result = {}
+    result: dict[str, Statistic] = {}
     for form in READERS:
         said = verdicts(document, replies, form)
         result[f"accuracy_{form}"] = (said.count(gold), 2)

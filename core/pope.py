@@ -11,7 +11,8 @@ import numpy as np
 
 from numhal import count
 from numhal.items import Name
-from numhal.readers.yes_no import YesNo, read_presence
+from numhal.readers.presence import read_presence
+from numhal.readers.yes_no import YesNo
 from numhal.samplers import SAMPLERS
 from numhal.task import Array, Document, Replies, Statistic, Task, ratio, ratio_of_sums
 

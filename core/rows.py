@@ -27,7 +27,7 @@ class OtherColumns(NumhalError):
 
 
 def read_rows(path: Path, columns: Columns) -> Rows:
-    """Each row with its line, under lower-case names. A CSV row whose last column is empty is left out."""
+    """Each row with its line, under lower-case names. An empty CSV cell in the last of the columns is None."""
     text = read_text(path, LARGEST_FILE)
     is_json = text.lstrip()[:1] in ("{", "[")
     for line, row in _json_rows(text, path) if is_json else _csv_rows(text, path, columns):
@@ -89,7 +89,8 @@ def _csv_body(reader: Any, header: list[str], names: list[str], above: int, path
                 raise NumhalError(f"{path}, line {line} has no {free} cell: put a {free} of several lines in quotes")
             row = dict(zip(header, cells, strict=False))
             # An empty cell has not been filled in yet, and joined files repeat their header.
-            if row.get(free, "").strip() and row.get(key, "").strip().lower() != key:
-                yield line, row
+            is_filled = bool(row.get(free, "").strip())
+            if (name := row.get(key, "").strip().lower()) != key and (name or is_filled):
+                yield line, row if is_filled else {**row, free: None}
     except csv.Error as error:
         raise NumhalError(f"{path}, line {above + reader.line_num} is not valid CSV: {error}") from None

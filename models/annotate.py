@@ -89,11 +89,11 @@ def detect_all(folder: Path, names: Sequence[str], model: Detector, detector: st
             name.encode()
             content = (folder / name).read_bytes()
             entry = kept / f"{hashlib.sha256(content).hexdigest()}.json"
-            picture = None if entry.exists() else decode(content, name)
+            detected = None if entry.exists() else model.detect(decode(content, name))
         except (NumhalError, OSError, UnicodeError) as error:
             tqdm.write(f"numhal: skipping {name!r}: {error}", file=sys.stderr)
             continue
-        if picture:
-            write_whole(entry, msgspec.json.encode(model.detect(picture)))
+        if detected:
+            write_whole(entry, msgspec.json.encode(detected))
         found[name] = msgspec.json.decode(entry.read_bytes(), type=Detected)
     return found

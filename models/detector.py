@@ -7,6 +7,7 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from numhal.builders.detections import LOWEST_SCORE, Detected, Detection
+from numhal.errors import NumhalError
 from numhal.models import cpu
 from numhal.models.loading import device_named, load_weights, loading
 from numhal.vocabulary import SYNONYMS
@@ -33,7 +34,13 @@ class Detector:
     @torch.inference_mode()
     def detect(self, picture: Image.Image) -> Detected:
         """One photo at a time: padding to a batch's size would make its boxes depend on its neighbours."""
-        output = self._model(**self._processor(images=picture, return_tensors="pt").to(self._model.device))
+        try:
+            inputs = self._processor(images=picture, return_tensors="pt")
+        except (RuntimeError, ValueError):
+            raise NumhalError(
+                f"the detector cannot take a photo of {picture.width} by {picture.height} pixels"
+            ) from None
+        output = self._model(**inputs.to(self._model.device))
         (found,) = self._processor.post_process_object_detection(output, LOWEST_SCORE, [picture.size[::-1]])
         rows = zip(*(found[key].tolist() for key in ("labels", "scores", "boxes")), strict=True)
         detections = [

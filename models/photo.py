@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -68,10 +69,11 @@ class Photo:
 
     def size(self) -> int:
         """The bytes that it holds."""
-        storages: list[Any] = []
+        tensors: list[torch.Tensor] = []
         with self._lock:
             held = [self.pixels, *self._inputs.values(), self.features and self.features.output]
-            each_tensor(lambda tensor: storages.append(tensor.untyped_storage()) or tensor, held)
+            each_tensor(partial(_noted, tensors), held)
+        storages = [each.untyped_storage() for each in tensors]
         return sum({each.data_ptr(): each.nbytes() for each in storages}.values())
 
     def forget_questions(self) -> None:
@@ -85,6 +87,11 @@ class Photo:
             else str(each)
             for each in self.pixels.values()
         )
+
+
+def _noted(seen: list[torch.Tensor], tensor: torch.Tensor) -> torch.Tensor:
+    seen.append(tensor)
+    return tensor
 
 
 def _stand_in(pixels: torch.Tensor) -> torch.Tensor:

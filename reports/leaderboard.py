@@ -17,7 +17,7 @@ from numhal.errors import NumhalError, some_of
 from numhal.files import read_versioned, write_whole
 from numhal.reports import submission as submissions
 from numhal.reports.pages import render
-from numhal.reports.recipes import Recipe, rebuilt, recipes_of
+from numhal.reports.recipes import Recipe, rebuilt, recipes_of, serves
 from numhal.reports.scoring import Estimate, TaskScores, scores_of
 from numhal.reports.submission import LEFT_OUT, Submission
 from numhal.reports.tables import HEADLINE
@@ -69,11 +69,16 @@ def leaderboard(
     outcome = Outcome([], [])
     for recipe, entries in boards.items():
         benchmark = given.get(recipe) or rebuilt(recipe, fetch)
-        if benchmark is None and fetch:
+        served = {
+            name: benchmark
+            for name, entry in entries.items()
+            if benchmark and serves(benchmark, recipe, [suite.TASKS[task] for task in entry.signatures])
+        }
+        if served.keys() != entries.keys() and fetch:
             raise NumhalError(f"nobody else can rebuild the questions of {results / recipe.key}: push them to the Hub")
-        (outcome.scored if benchmark else outcome.without_data).append(recipe.title)
+        (outcome.scored if served.keys() == entries.keys() else outcome.without_data).append(recipe.title)
         for name, entry in entries.items():
-            scored[name] = _score(results / name, entry, benchmark, last.get(name))
+            scored[name] = _score(results / name, entry, served.get(name), last.get(name))
     shown = [_board(recipe, entries, scored) for recipe, entries in boards.items()]
     files = {SCORES: msgspec.json.encode(_Scores(submissions=scored)) + b"\n"}
     files |= {name: render(template, boards=shown) for name, template in PAGES.items()}

@@ -1,6 +1,6 @@
 """Loading a run from wherever its replies are stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -10,7 +10,7 @@ from numhal.builders.benchmark import Benchmark, open_benchmark
 from numhal.builders.build import StrPath
 from numhal.errors import NumhalError, some_of
 from numhal.reports import submission
-from numhal.reports.answers import Run, answered, named_tasks, reread_photos, resolve
+from numhal.reports.answers import Answered, Run, answered, named_tasks, reread_photos, resolve
 from numhal.reports.captions import from_captions, holds_captions
 from numhal.reports.recipes import rebuilt
 from numhal.reports.reply_files import merged, read_replies
@@ -58,7 +58,7 @@ def load_run(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] 
 
 
 def from_files(paths: Sequence[Path], benchmark: Benchmark, tasks: Sequence[Task], limit: int | None = None) -> Run:
-    """Without `tasks`: the paper's three, and any other that the files answer a document of."""
+    """Without `tasks`: those that the files were made for."""
     source = ", ".join(map(str, paths))
     rows = chain.from_iterable(map(read_replies, paths))
     by_id = merged(((key, reply) for key, reply in rows if not suite.is_exception(reply)), source)
@@ -74,8 +74,26 @@ def from_files(paths: Sequence[Path], benchmark: Benchmark, tasks: Sequence[Task
         task.name: answered(task, everything[task][:limit], replies, len(everything[task]), set())
         for task in tasks or everything
     }
-    found = {name: each for name, each in found.items() if each.documents or each.task in (tasks or suite.PAPER_TASKS)}
+    found = found if tasks else _meant(found)
     return Run(paths[0].name.partition(".")[0] if paths else "", benchmark, found, used)
+
+
+def _meant(found: Mapping[str, Answered]) -> dict[str, Answered]:
+    """Tasks share prompts, and the part of one that another's replies answer is no fair sample of it."""
+    meant: set[Task] = set()
+    explained: set[tuple[object, str]] = set()
+    for each in sorted(found.values(), key=lambda each: -len(each.documents) / max(each.whole, 1)):
+        if each.task in suite.PAPER_TASKS:
+            meant |= {*suite.PAPER_TASKS} if each.documents else set()
+            continue
+        photos = ((document["image_id"], document) for document in each.documents)
+        asked = {
+            (photo, prompt) for photo, document in photos for prompt in each.task.prompts(document, each.replies[photo])
+        }
+        if asked - explained or (asked and not each.partial):
+            meant.add(each.task)
+        explained |= asked
+    return {name: each for name, each in found.items() if each.task in meant}
 
 
 def _from_folder(folder: Path, data: StrPath | None, tasks: Sequence[Task]) -> Run:

@@ -1,16 +1,16 @@
 """How a set of questions can be had again by somebody else."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from numhal import count
+from numhal import caption, count, pope
 from numhal.builders import coco_source
 from numhal.builders.benchmark import COCO, Benchmark, built_coco, open_benchmark, open_hub_dataset
 from numhal.hashing import digest
-from numhal.suite import GROUPS, PAPER_TASKS, TASKS, signature_of
+from numhal.suite import GROUPS, PAPER_TASKS, signature_of
 from numhal.task import Task
 from numhal.vocabulary import SYNONYMS
 
@@ -47,9 +47,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         return title if (self.k, self.seed) == (50, 0) else f"{title}, k = {self.k}, seed {self.seed}"
 
 
-def recipe_of(benchmark: Benchmark, tasks: Iterable[Task]) -> Recipe:
-    """The paper's tasks follow from the counts alone. The others also depend on the build's other photos and "
-    "options."""
+def recipe_of(benchmark: Benchmark, tasks: Collection[Task]) -> Recipe:
+    """The paper's tasks follow from the counts alone, and the others also from the build's other photos and options."""
     record, rows = benchmark.record, benchmark.rows(count.TASK.config)
     beyond = any(task not in PAPER_TASKS for task in tasks)
     if benchmark.name == "scenes":
@@ -60,7 +59,7 @@ def recipe_of(benchmark: Benchmark, tasks: Iterable[Task]) -> Recipe:
     is_coco = is_coco and all(_is_val2014(benchmark.photos.described(photo)) for photo in photos)
     is_usual = not record.custom and (record.references or _REFERENCES).startswith(_REFERENCES)
     if is_coco and (is_usual or not beyond):
-        boxes_only = beyond and not record.references
+        boxes_only = not record.references and any(task in caption.TASKS for task in tasks)
         if record.annotated_photos == coco_source.VAL2014_PHOTOS:
             return Recipe("coco", record.k, record.seed, boxes_only=boxes_only)
         # Sampling from only the photos that were sampled gives the same sample.
@@ -75,7 +74,15 @@ def recipe_of(benchmark: Benchmark, tasks: Iterable[Task]) -> Recipe:
 
 
 def recipes_of(benchmark: Benchmark) -> set[Recipe]:
-    return {recipe_of(benchmark, tasks) for tasks in (PAPER_TASKS, TASKS.values())}
+    return {recipe_of(benchmark, tasks) for tasks in (PAPER_TASKS, pope.TASKS, caption.TASKS)}
+
+
+def serves(benchmark: Benchmark, recipe: Recipe, tasks: Collection[Task]) -> bool:
+    """A board's build may be an older one, one with other options, or from a copy of COCO that has no captions."""
+    if all(task in PAPER_TASKS for task in tasks):
+        return True
+    has_all = all(task.config in benchmark.record.rows for task in tasks)
+    return has_all and (not recipe.kind.startswith("coco") or recipe_of(benchmark, tasks) == recipe)
 
 
 def _is_val2014(photo: Mapping[str, Any]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from numhal import __version__
+from numhal import __version__, caption
 from numhal.builders.build import StrPath
 from numhal.errors import NumhalError, some_of
 from numhal.files import staged
@@ -40,6 +40,8 @@ def submit(
             f"only whole tasks can be submitted, and these are partial: {some_of(map(' '.join, partial.items()))}. "
             "--tasks picks the others"
         )
+    if not run.manifest and any(each.stale for each in run.tasks.values() if each.task in caption.TASKS):
+        raise NumhalError("a file of captions lacks the task's polls: `numhal questions` writes all that it asks")
     manifest = run.manifest
     stated = manifest.model if manifest else None
     local = bool(stated and (stated.revision or "").startswith("files:"))
@@ -56,7 +58,7 @@ def submit(
         generation=without_secrets(manifest.settings["generation"]) if manifest else {},
         versions=manifest.versions if manifest else {"numhal": __version__},
         signatures={name: (manifest.tasks[name] if manifest else each).signature for name, each in run.tasks.items()},
-        questions=recipe_of(run.benchmark, (each.task for each in run.tasks.values())),
+        questions=recipe_of(run.benchmark, [each.task for each in run.tasks.values()]),
     )
     slug = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip(".-")[:80] or "model"
     folder = Path(results, submission.questions.key, slug + ("-blind" if submission.blind else ""))

@@ -54,6 +54,10 @@ def test_objects(text, objects):
         ("at least 13 people", "13+ person"),
         ("two cars, and another car behind", "2+ car"),
         ("two cats. one cat sleeps, and the other cat eats", "2 cat, 1+ cat"),
+        ("two people on the left and two people on the right", "2+ person, 2+ person"),
+        ("a zebra stands in front, with two zebras behind it", "2+ zebra"),
+        ("a herd of zebras. there are six zebras", "6 zebra"),
+        ("two plates with three donuts each", ""),
         ("two pairs of skis", "2 skis"),
         ("a two-story bus, a two story bus, two double decker buses", "2+ bus"),
         ("bus number 42 carries people", ""),
@@ -73,10 +77,25 @@ def test_stated_numbers(text, stated):
 
 @pytest.mark.parametrize(
     ("text", "is_cut"),
-    [("A dog runs.", False), ("2 dogs in a field", False), ("A dog runs. It has brown", True), ("A dog and a", True)],
+    [
+        ("A dog runs.", False),
+        ("2 dogs in a field", False),
+        ("A dog runs. It has brown", True),
+        ("A dog and a", True),
+        ("Sure! A dog on a beach", False),
+        ("A dog runs. #beach #fun", False),
+        ("A dog runs. 🐶", False),
+    ],
 )
 def test_cut_off(text, is_cut):
     assert is_cut_off(text) == is_cut
+
+
+def test_other_datasets_names():
+    labels = "black-pawn", "can", "bow_(weapon)", "bow_(ribbon)", "car_(automobile)"
+    lexicon = lexicon_of(vocabulary_of({label: name_of(label) for label in labels}))
+    found = lexicon.find("two black pawns, a black-pawn, a bow and taxis can be seen near a can")
+    assert [each.word.category for each in found] == ["black-pawn", "black-pawn", "car_(automobile)", "can"]
 
 
 def expected(references=None):
@@ -170,6 +189,8 @@ def test_captions_of_any_coco_photos_need_no_build(monkeypatch):
     assert task.signature.endswith(":2/2") and task.metrics["chair_s"].value == 0
     failed = [*rows, {**rows[0], "image_id": 7, "text": "Error: 429"}]
     assert score(offline.write("c.jsonl", failed)).tasks["numhal_caption_short"].partial
+    Path("c.csv").write_text("image_id,caption\n3,A dog.\n5,\n")
+    assert score("c.csv", tasks=["numhal_caption_short"]).tasks["numhal_caption_short"].signature.endswith(":1/2")
     for row, cause in [({"image_id": 99}, "lacks 1 of the captions' photos"), ({"text": "A cat."}, "second caption")]:
         with pytest.raises(NumhalError, match=cause):
             score(offline.write("c.jsonl", [*rows, {**rows[0], **row}]))

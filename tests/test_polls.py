@@ -13,9 +13,12 @@ from numhal import pope
 from numhal.builders.benchmark import open_benchmark
 from numhal.builders.build import build
 from numhal.builders.inventory import inventory_of
+from numhal.builders.names import name_of
 from numhal.errors import NumhalError
 from numhal.items import Name
-from numhal.readers.yes_no import read_presence
+from numhal.readers.presence import read_presence
+from numhal.reports.questions import write_questions
+from numhal.reports.scoring import score
 from numhal.samplers import SAMPLERS
 from support import harness, offline, street, world
 
@@ -40,8 +43,8 @@ def test_each_sampler_follows_its_rule():
             assert (present["answer"], absent["answer"]) == ("yes", "no")
             assert present["category"] in sample[photo] and absent["category"] in left
             together = Counter(name for each in sample.values() if present["category"] in each for name in each)
-            score = {"random": Counter(), "popular": frequency, "adversarial": together}[sampler]
-            assert score[absent["category"]] == max(score[name] for name in left)
+            rank = {"random": Counter(), "popular": frequency, "adversarial": together}[sampler]
+            assert rank[absent["category"]] == max(rank[name] for name in left)
             asked.add((photo, absent["category"]))
     assert len({str(drawn) for drawn in rows.values()}) == 3
 
@@ -100,6 +103,17 @@ def test_a_file_cut_down_to_one_category_says_nothing_of_the_others():
         ("A man with no hat is walking a dog.", "yes"),
         ("There are no cats, birds or dogs.", "no"),
         ("There isn't.", "no"),
+        ("There is no dog in the image. The bus is on the correct side.", "no"),
+        ("There is a dog going the wrong way.", "yes"),
+        ("There is no dog, but there is a cat near a dog bowl.", "no"),
+        ("It shows a cat instead of a dog.", "no"),
+        ("None of the animals is a dog.", "no"),
+        ("A dog does not exist in the image.", "no"),
+        ("It is unlikely that there is a dog.", "no"),
+        ("There is no visible evidence at all of a dog.", "no"),
+        ("I can't find any dog.", "no"),
+        ("A man who is not smiling holds a dog.", "yes"),
+        ("There is a stuffed dog.", None),
         ("<think>No dog?</think>Yes", "yes"),
         ("There is a hot dog in the image.", None),
         ("There is a cat.", None),
@@ -112,6 +126,31 @@ def test_a_file_cut_down_to_one_category_says_nothing_of_the_others():
 def test_reading_whether_an_object_is_there(reply, meant):
     dog = Name("dog", "dogs")
     assert read_presence(reply, pope.question(dog), dog) == meant
+
+
+@pytest.mark.parametrize(
+    ("label", "reply", "meant"),
+    [
+        ("orange", "There is an orange cat.", None),
+        ("orange", "There is no orange in the image. The cat is orange.", "no"),
+        ("person", "There is no one in the image.", "no"),
+        ("person", "A DVD player is on the shelf.", None),
+        ("person", "A young woman is cooking.", "yes"),
+        ("dining table", "There is no dining table in the image, only a coffee table.", "no"),
+        ("train", "It is a train station.", None),
+        ("car", "There is no train or car here.", "no"),
+    ],
+)
+def test_a_word_for_the_object_may_name_something_else(label, reply, meant):
+    assert read_presence(reply, pope.question(name_of(label)), name_of(label)) == meant
+
+
+def test_a_file_for_one_sampler_scores_no_other(monkeypatch):
+    monkeypatch.setenv("NUMHAL_DATA", str(street.built(Path("street"))))
+    for limit in (None, 30):
+        write_questions(f"asked{limit}", tasks=["numhal_pope_random"], limit=limit)
+        replies = offline.write("replies", offline.answer(lambda *_: "Yes", f"asked{limit}"))
+        assert list(score(replies).tasks) == ["numhal_pope_random"]
 
 
 def test_scores_through_lmms_eval(server, monkeypatch):

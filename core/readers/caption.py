@@ -1,6 +1,7 @@
 """Finding the objects that a caption names, as CHAIR does."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,7 +18,11 @@ _IRREGULAR = {
     **{"knife": "knives", "calf": "calves", "thief": "thieves", "buffalo": "buffaloes", "man": "men"},
 }
 _INVARIANT = re.compile(r"(?:\b(?:people|children|cattle|oxen|buffalo|bison)|sheep|craft|fowl)$")
-_FINISHED = re.compile(r"[.!?…][\"')\]]*$")
+# Other datasets have categories with these names.
+_MOSTLY_VERBS = {"can", "watch", "watches", "stand", "stands", "fly", "flies", "top", "swing", "swings", "light", "set"}
+_DETERMINERS = {"a", "the", "his", "her", "one", "two", "three", "some", "several"}
+# Chat models add emoji and hashtags.
+_FINISHED = re.compile(r"(?:[.!?…]|#\w+|[\U0001f300-\U0001faff\u2600-\u27bf])\W*$")
 _DANGLING = re.compile(r"(?:[,:;(-]|\b(?:an?|the|and|or|of|with|to|is|are|its|their|that|which|while))$")
 # No caption that ends by itself runs this long without a full stop.
 _LONGEST_PHRASE = 60
@@ -55,16 +60,19 @@ class Lexicon:
         for category, synonyms in vocabulary.synonyms.items():
             for synonym in synonyms:
                 words |= _forms(synonym, Word(category, synonym, False, True, False))
+        times = Counter(bare(name.singular) for name in vocabulary.names.values())
         for category, name in vocabulary.names.items():
-            singular, plural = (" ".join(_WORD.findall(re.sub(r"\(.*?\)", "", form).lower())) for form in name)
+            singular, plural = map(bare, name)
             word = Word(category, singular, True, True, False)
-            words |= _forms(singular, word) | {plural: word._replace(singular=singular == plural, plural=True)}
+            forms = _forms(singular, word) | {plural: word._replace(singular=singular == plural, plural=True)}
+            # "Bow" does not say whether it is the weapon or the ribbon.
+            words |= forms if times[singular] == 1 else dict.fromkeys(forms)
         for phrase, meant in vocabulary.phrases.items():
             if phrase not in words:
                 found = words.get(meant)
                 words |= _forms(phrase, found and found._replace(base=phrase, is_name=False))
-        self._words = {tuple(phrase.split()): word for phrase, word in words.items() if phrase}
-        self._longest = max(map(len, self._words), default=0)
+        self._words = words
+        self._longest = max((len(phrase.split()) for phrase in words), default=0)
 
     def find(self, text: str) -> list[Found]:
         """The objects in lower-case text, longest name first."""
@@ -76,17 +84,25 @@ class Lexicon:
 
     def _matches(self, text: str) -> Iterator[Found]:
         spans = list(_WORD.finditer(text))
-        words = tuple(span[0] for span in spans)
+        words = [span[0].replace("-", " ") for span in spans]
         at = 0
         while at < len(words):
             size = 1
             for size in range(min(self._longest, len(words) - at), 0, -1):
                 start, end = spans[at].start(), spans[at + size - 1].end()
-                if (phrase := words[at : at + size]) in self._words and not re.search(r"[.,;:\n]", text[start:end]):
-                    if word := self._words[phrase]:
+                if (phrase := " ".join(words[at : at + size])) in self._words and not re.search(
+                    r"[.,;:\n]", text[start:end]
+                ):
+                    is_verb = phrase in _MOSTLY_VERBS and (at == 0 or words[at - 1] not in _DETERMINERS)
+                    if (word := self._words[phrase]) and not is_verb:
                         yield Found(start, end, word)
                     break
             at += size
+
+
+def bare(name: str) -> str:
+    """A name as a caption writes it, without a qualifier such as "(automobile)"."""
+    return " ".join(_WORD.findall(re.sub(r"\(.*?\)", "", name).lower())).replace("-", " ")
 
 
 @lru_cache(maxsize=8)
@@ -107,5 +123,5 @@ def is_cut_off(text: str) -> bool:
     """Whether a caption breaks off in a sentence. Some models write a bare phrase, with no full stop at all."""
     if not text or _FINISHED.search(text[-20:]):
         return False
-    has_sentences = re.search(r"[a-z]{3}[.!?]\s", text) and not text.rpartition("\n")[2].startswith("- ")
+    has_sentences = re.search(r" [a-z]{3,30}\.\s", text) and not text.rpartition("\n")[2].startswith("- ")
     return bool(has_sentences or _DANGLING.search(text[-20:].lower()) or len(text.split()) > _LONGEST_PHRASE)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from numhal.readers.caption import Found, Word
 from numhal.readers.numerals import Numeral, numerals
+from numhal.readers.objects import AFTER_A_NOUN, HAVE_LIKENESSES, LIKENESS
 
 # A larger number before a noun is a name or a year: "747 jets", "1950 cars".
 LARGEST = 100
@@ -36,33 +37,8 @@ _NO_ADJECTIVE = re.compile(
     r"|foot|engine|way|side"
     r"|\w*[^su\W]s|men|women|people|children)(?![\w-])"
 )
-# A stuffed bear is no bear, and a train car no car.
-_OTHER_THING = re.compile(
-    r"\b(?:stuffed|plush|toy|model|miniature|fake|cartoon|ceramic|statue|train|rail|railroad|cable|subway|freight|cargo"
-    r"|trolley|sea)\b"
-)
-_HAVE_LIKENESSES = {
-    "bear",
-    "bird",
-    "car",
-    "cat",
-    "cow",
-    "dog",
-    "elephant",
-    "giraffe",
-    "horse",
-    "mouse",
-    "sheep",
-    "zebra",
-}
 _NEUTRAL = {"different", "separate", "distinct", "individual", "visible", "total"}
-# What can follow a singular noun that is not the first half of another, as in "one pizza slice".
-_AFTER_A_NOUN = re.compile(
-    r"\s*(?:[.,;:!?)\n]|$)| (?:\w+(?:ing|ed|ly|[^su]s)|is|was|has|can|in|on|at|by|to|for|with|near|next|and|or|that"
-    r"|which|who"
-    r"|behind|closer?|towards?|further|visible|present|also)\b"
-)
-_AT_LEAST = re.compile(r"\b(?:at least|more than|over|another|other|additional) $")
+_AT_LEAST = re.compile(r"\b(?:at least|more than|over|another|other|additional|including) $")
 _NO_COMMITMENT = re.compile(
     r"\b(?:at most|up to|(?:less|fewer) than|between|(?:one|two|three|four|five|six|seven|eight|nine|ten|\d) ?(?:or"
     r"|to|-)"
@@ -70,6 +46,14 @@ _NO_COMMITMENT = re.compile(
 )
 _ONLY = re.compile(r"\b(?:only|just|exactly) $")
 _MORE = re.compile(r"\b(?:another|(?<!the )other|additional|more|third|few|several)(?: [a-z]+){0,2} $")
+_SOME = re.compile(r"\b(?:an?|several|many|multiple|numerous|various|some|few|of)(?: [a-z]+){0,2} $")
+_OVERALL = re.compile(r"\b(?:there (?:are|is)(?: also)?|total(?: of|,)?|only|exactly|all|the) $")
+# "two cars on the left", "three people on bikes and one on a skateboard"
+_PLACED = re.compile(
+    r"(?: \w+){0,2} (?:on|to|in) the (?:left|right|foreground|background|front|back)\b(?! of)"
+    r"|(?: \w+){1,4},? and (?:one|two|three|another|others) (?:on|in|at|with|\w+ing)\b"
+)
+_RATE = re.compile(r"(?: (?:in|on|for|at))? (?:each|apiece|per)\b")
 
 
 class StatedNumber(NamedTuple):
@@ -90,24 +74,32 @@ def stated_numbers(text: str, objects: Sequence[Found]) -> list[StatedNumber]:
     largest: dict[str, int] = {}
     for each in stated:
         largest[each.category] = max(each.n, largest.get(each.category, 0))
-    # "Two dogs play, and another dog sleeps" does not say that there are two.
-    last_added = {
-        each.word.category: each.start
-        for each in objects
-        if _MORE.search(text[max(each.start - _CONTEXT, 0) : each.start])
-    }
-    return [
-        each._replace(is_partial=True)
-        if each.n < largest[each.category] or last_added.get(each.category, 0) > each.end
-        else each
-        for each in stated
-    ]
+    # Neither "two dogs play, and another dog sleeps" nor "a dog watches two dogs" says that there are two.
+    last_added: dict[str, int] = {}
+    first_seen: dict[str, int] = {}
+    for start, _, word in objects:
+        if _MORE.search(before := _before(text, start)):
+            last_added[word.category] = start
+        if _SOME.search(before):
+            first_seen.setdefault(word.category, start)
+
+    def is_one_of_more(each: StatedNumber) -> bool:
+        singles_out = first_seen.get(each.category, len(text)) < each.start and not _OVERALL.search(
+            _before(text, each.start)
+        )
+        return singles_out or each.n < largest[each.category] or last_added.get(each.category, 0) > each.end
+
+    return [each._replace(is_partial=True) if is_one_of_more(each) else each for each in stated]
+
+
+def _before(text: str, at: int) -> str:
+    return text[max(at - _CONTEXT, 0) : at]
 
 
 def _stated(text: str, objects: Sequence[Found]) -> Iterator[StatedNumber]:
     starts = [each.start for each in objects]
     for numeral in sorted({*numerals(text), *(Numeral(*one.span(), 1) for one in _ONE_OF.finditer(text))}):
-        before = text[max(numeral.start - _CONTEXT, 0) : numeral.start]
+        before = _before(text, numeral.start)
         at = bisect_left(starts, numeral.end)
         if not numeral.value or numeral.value > LARGEST or at == len(objects) or _NO_COMMITMENT.search(before):
             continue
@@ -133,7 +125,7 @@ def _counting(text: str, numeral: Numeral, n: int, noun: Found, before: str) -> 
     adjectives = between[joint.end() :] if (joint := of_the or pairs) else between.removeprefix(" of" * is_group)
     if not _ADJECTIVES.fullmatch(adjectives) or _NO_ADJECTIVE.search(adjectives):
         return None
-    if _OTHER_THING.search(adjectives) and word.category in _HAVE_LIKENESSES:
+    if LIKENESS.search(adjectives) and word.category in HAVE_LIKENESSES:
         return None
     if in_pairs:
         # COCO counts pairs of skis, so "two skis" says nothing.
@@ -141,13 +133,13 @@ def _counting(text: str, numeral: Numeral, n: int, noun: Found, before: str) -> 
     elif n > 1 or of_the:
         fits = word.plural and not pairs
     else:
-        fits = word.singular and bool(_AFTER_A_NOUN.match(text, noun.end)) and not re.search(r"ing $", adjectives)
-    if not fits or (_is_loose(word) and not in_pairs) or text.startswith("'", noun.end):
+        fits = word.singular and bool(AFTER_A_NOUN.match(text, noun.end)) and not re.search(r"ing $", adjectives)
+    if not fits or (_is_loose(word) and not in_pairs) or text.startswith("'", noun.end) or _RATE.match(text, noun.end):
         return None
     # "One dog" mostly picks one out of several.
     picks_one = n == 1 and (in_pairs or written in ("one", "single")) and not _ONLY.search(before)
     restricted = bool(of_the or {*adjectives.split()} - _NEUTRAL or not (word.is_name or word.base in _WHOLE))
-    is_partial = restricted or picks_one or bool(_AT_LEAST.search(before))
+    is_partial = restricted or picks_one or bool(_AT_LEAST.search(before) or _PLACED.match(text, noun.end))
     return StatedNumber(numeral.start, noun.end, word.category, n, is_partial)
 
 

@@ -1,13 +1,10 @@
 """Reading a yes or a no."""
 
 import re
-from collections.abc import Callable
-from functools import partial
 from typing import Literal
 
 from numhal.items import Name
 from numhal.readers.number import count_in
-from numhal.readers.objects import mentions
 from numhal.readers.text import ANNOUNCEMENT, DOUBT, plain, sentences
 
 YesNo = Literal["yes", "no"]
@@ -39,56 +36,46 @@ _JUDGED = re.compile(_JUDGEMENT)
 _UNSURE = re.compile(r"\b(?:maybe|perhaps|possibly|might|may|could be|partially|partly|if|depends)\b|\?")
 _BUT = re.compile(r"\b(?:but|however,?) (?=(?:there (?:are|is)|i (?:can )?(?:only )?(?:see|count))\b)")
 _OTHER_THAN = re.compile(r"\bthere (?:are|is)(?: not|n't| (?:more|fewer|less) than) (?!any)")
-_CLAUSE_BREAK = re.compile(r"[.!;\n]|\b(?:but|however|although|though|while|instead|only)\b|,? and (?=there|it|i )")
-# The denial reaches along a list, and not past the next verb, as in "a man with no hat is walking a dog".
-_DENIED_BEFORE = re.compile(
-    r"(?:\b(?:no|not|cannot|without|neither|nor|zero|0|lacks|absence)|n't)\b"
-    r"(?:,? (?:there (?:is|are)\b|(?!(?:is|are|has|near|next|with|behind|beside|on|at|by)\b)[\w'-]+))*,? $"
-)
-_DENIED_AFTER = re.compile(
-    r"(?: (?!that\b|which\b|who\b)\w+){0,5}?(?: absent| missing| nowhere"
-    r"|(?: not| cannot|n't)(?: clearly| be)? (?:visible|present|seen|shown|found|there|in (?:the|this) (?:image"
-    r"|picture|photo)|appear))\b"
-)
-_DENIED_UNNAMED = re.compile(r"(?:there (?:is|are)(?: not|n't| none)|none|not at all)(?: one| any)?(?:[.!,]|$| in )")
 
 
 def read_yes_no(reply: str, prompt: str, name: Name) -> YesNo | None:
     """Whether a reply accepts the count that the prompt claims."""
-    return _read(reply, prompt, partial(_by_count, prompt, name))
-
-
-def read_presence(reply: str, prompt: str, name: Name) -> YesNo | None:
-    """Whether a reply says that the photo shows the object."""
-    return _read(reply, prompt, lambda text, _: _by_statement(text, name))
-
-
-def _read(reply: str, prompt: str, implied: Callable[[str, bool], YesNo | None]) -> YesNo | None:
-    """`implied` reads text that has no yes or no, and is told whether that must name the object."""
     if (word := reply.strip().rstrip(".").lower()) in ("yes", "no"):
         return "yes" if word == "yes" else "no"
     text = plain(reply, prompt).lower()
-    if announced := list(_ANNOUNCED.finditer(text)):
-        return _word(announced[-1])
-    if "\n" in text and (closing := _OPENING.fullmatch(text.rsplit("\n", 1)[1].rstrip(".!"))):
-        return _word(closing)
-    if opening := _OPENING.match(text):
-        return _word(opening)
+    if said := leading_word(text):
+        return said.pop()
     if announced := list(_ANNOUNCED_JUDGEMENT.finditer(text)):
         return _judgement(announced[-1])
-    firm = [sentence for sentence in sentences(text) if not DOUBT.search(sentence) and not _UNSURE.search(sentence)]
-    said = {_word(word) for sentence in firm for word in _ANYWHERE.finditer(sentence)}
+    firm = firm_sentences(text)
+    said = loose_words(firm)
     # In "it is true that there are dogs, but there are only 2", what follows the "but" is the answer.
     turn = _BUT.split("\n".join(firm))
-    if not said and len(turn) > 1 and (by_count := implied(turn[-1], False)):
+    if not said and len(turn) > 1 and (by_count := _by_count(turn[-1], prompt, name, by_name=False)):
         return by_count
     said = said or {_judgement(word) for sentence in firm for word in _JUDGED.finditer(sentence)}
     if said:
         return said.pop() if len(said) == 1 else None
-    return implied("\n".join(firm), True)
+    return _by_count("\n".join(firm), prompt, name, by_name=True)
 
 
-def _by_count(prompt: str, name: Name, text: str, by_name: bool) -> YesNo | None:
+def leading_word(text: str) -> set[YesNo | None]:
+    """The yes, no or hedge that a reply announces, closes with or opens with. Empty if it has none."""
+    if announced := list(_ANNOUNCED.finditer(text)):
+        return {_word(announced[-1])}
+    closing = _OPENING.fullmatch(text.rsplit("\n", 1)[1].rstrip(".!")) if "\n" in text else None
+    return {_word(found)} if (found := closing or _OPENING.match(text)) else set()
+
+
+def firm_sentences(text: str) -> list[str]:
+    return [sentence for sentence in sentences(text) if not DOUBT.search(sentence) and not _UNSURE.search(sentence)]
+
+
+def loose_words(firm: list[str]) -> set[YesNo | None]:
+    return {_word(word) for sentence in firm for word in _ANYWHERE.finditer(sentence)}
+
+
+def _by_count(text: str, prompt: str, name: Name, by_name: bool) -> YesNo | None:
     """A reply that only states a count agrees if that is the claimed one."""
     claimed = int(re.findall(r"\d+", prompt)[0])
     other_than = _OTHER_THAN.search(text)
@@ -96,18 +83,6 @@ def _by_count(prompt: str, name: Name, text: str, by_name: bool) -> YesNo | None
     if stated is None or (other_than and stated != claimed):
         return None
     return "yes" if stated == claimed and not other_than else "no"
-
-
-def _by_statement(text: str, name: Name) -> YesNo | None:
-    """A reply that names the object says yes, unless that clause denies it."""
-    said: set[YesNo] = set()
-    for clause in _CLAUSE_BREAK.split(text):
-        for start, end, _ in (each for each in mentions(clause, name) if each.name):
-            denied = _DENIED_BEFORE.search(clause[max(start - 80, 0) : start]) or _DENIED_AFTER.match(clause, end)
-            said.add("no" if denied else "yes")
-    if not said and _DENIED_UNNAMED.match(text):
-        return "no"
-    return said.pop() if len(said) == 1 else None
 
 
 def _word(found: re.Match[str]) -> YesNo | None:

@@ -71,7 +71,7 @@ class Routes:
             raise NotImplementedError("its questions do not start with the same photo tokens")
         starts = [prefix_row(each[0], len(tokens[photo])) for photo, each in rows.items()]
         self._encode(starts)
-        prefixes = {}
+        prefixes: dict[Photo, Prefix] = {}
         for batch in in_batches(starts, lambda row: (row.photo.layout(), *tokens[row.photo]), self._stack_size):
             prefixes |= self._prefill(batch)
         branches = [
