@@ -68,4 +68,4 @@ def _read(path: Path, photos: dict[str, list[int | str]]) -> list[Poll]:
 
 def _rows(path: Path) -> Iterator[tuple[int, str, str, str]]:
     for line, row in read_rows(path, ("image", "text", "label")):
-        yield line, str(row["image"]).strip(), str(row["text"]).strip(), str(row["label"]).strip().lower()
+        yield line, str(row["image"]).strip(), " ".join(str(row["text"]).split()), str(row["label"]).strip().lower()

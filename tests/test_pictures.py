@@ -10,7 +10,7 @@ from numhal.builders import pictures, scenes
 from numhal.builders.benchmark import open_benchmark
 from numhal.builders.build import build
 from numhal.errors import NumhalError
-from numhal.suite import TASKS
+from numhal.suite import GROUPS
 from numhal.tasks.evaluation import Part
 from support import harness, world
 
@@ -69,11 +69,17 @@ def test_scenes_show_exactly_the_counts_that_they_claim():
 
 def test_the_embedded_scenes_keep_their_signatures():
     benchmark = open_benchmark("scenes")
-    tables = {task: benchmark.documents(task.config).to_pylist() for task in TASKS.values()}
+    tables = {task: benchmark.documents(task.config).to_pylist() for task in GROUPS["numhal_all"]}
     assert [Part(task, 0, rows, len(rows)).selection().signature for task, rows in tables.items()] == [
         "v1:2706c659777b:295/295",
         "v1:b8f67ea0ec0b:295/295",
         "v1:29d01885336b:230/230",
+        "v1:cf618618b93c:330/330",
+        "v1:b9717dd865a1:330/330",
+        "v1:c9b88a8e76f0:330/330",
+        "v1:44b1127380e7:344/344",
+        "v1:0bc7b30cf8e4:120/120",
+        "v1:450ac04ada3f:120/120",
     ]
 
 
