@@ -16,7 +16,7 @@ from numhal import runs
 from numhal.builders.build import build
 from numhal.builders.training_set import build_training
 from numhal.hashing import digest, draw
-from numhal.models.connector import read_record
+from numhal.models.connector import is_connector, read_record
 from numhal.models.training.student import KeptPhotos
 from numhal.models.training.train import train
 from numhal.reports.scoring import compare, score
@@ -26,6 +26,8 @@ from numhal.training_settings import Settings
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 LEARNING_RATES = (1e-5, 1e-4, 1e-3)
 PAIRS = 500
+# Longer than any answer that is taught. Some tuned models go on counting until the budget ends.
+TUNED_BUDGET = 32
 COUNTING = {"numhal_count": ("macro_f1", "weighted_f1", "mae", "unreadable")}
 BINARY = {"numhal_binary": ("accuracy_near", "inner_inconsistency", "outer_inconsistency", "unreadable")}
 COMPARING = [
@@ -52,6 +54,8 @@ class Experiment:
         if not (data := self.out / "data" / f"{annotations.stem}-{method}").exists():
             build_training(annotations, method=method, images=photos, out=data)
         folder = self.out / "connectors" / name
+        if is_connector(str(folder)) and read_record(folder).finished:
+            return folder
         train(
             self.model,
             out=folder,
@@ -68,6 +72,7 @@ class Experiment:
         if not any(runs.read_manifest(each.parent).finished for each in folder.rglob(runs.MANIFEST)):
             model = ["--model", "numhal_hf", "--model_args", f"pretrained={pretrained},do_image_splitting=False"]
             command = [BIN / "lmms-eval", *model, "--tasks", tasks, "--output_path", folder, *more]
+            command += [] if pretrained == self.model else ["--gen_kwargs", f"max_new_tokens={TUNED_BUDGET}"]
             subprocess.run(list(map(str, command)), env={**os.environ, "NUMHAL_DATA": str(data)}, check=True)
         return folder
 
@@ -129,10 +134,10 @@ def main() -> None:
     models: dict[str, object] = {"untuned": given.model}
     for method in METHODS:
         models[method] = experiment.tuned(method, method, given.train_annotations, given.train_photos, rate, questions)
-    counts = {
-        name: experiment.replies(f"{name}/counts", model, questions, "numhal_count,numhal_binary")
-        for name, model in models.items()
-    }
+    # Consistency II is never taught a yes or a no, and its replies to those questions do not end.
+    tasks = {name: "numhal_count" + ",numhal_binary" * (name != "consistency-2") for name in models}
+    counts = {name: experiment.replies(f"{name}/counts", models[name], questions, tasks[name]) for name in models}
+    binary = {name: folder for name, folder in counts.items() if "binary" in tasks[name]}
     best = max(list(METHODS)[1:], key=lambda method: macro_f1(counts[method]))
     pairs = {
         name: experiment.replies(f"{name}/pairs", models[name], questions, "numhal_compare", "--limit", PAIRS)
@@ -143,7 +148,7 @@ def main() -> None:
     records = {method: read_record(given.out / "connectors" / method) for method in METHODS}
     sizes = [(method, each.data.rows, each.data.photos, each.steps) for method, each in records.items()]
     print(tabulate(sizes, [f"at {rate:g}", "rows", "photos", "steps"], "github"), end="\n\n")
-    print(table(counts, COUNTING), table(counts, BINARY), *(table(pairs, each) for each in COMPARING), sep="\n")
+    print(table(counts, COUNTING), table(binary, BINARY), *(table(pairs, each) for each in COMPARING), sep="\n")
 
 
 if __name__ == "__main__":

@@ -116,7 +116,10 @@ def test_questions_as_a_spreadsheet_to_fill_in():
     [
         ('{"id": "q0", "reply": "2"}', "1 ids that are no question.*'q0'"),
         ('{"id": "ID", "reply": "2"}\n{"id": "ID", "reply": "3"}', "conflicting replies for the id 'ID'"),
-        ('{"id": "ID", "answer": "2"}', "line 1: a row needs one column id and one column reply, and has 'id', 'answer'"),
+        (
+            '{"id": "ID", "answer": "2"}',
+            "line 1: a row needs one column id and one column reply, and has 'id', 'answer'",
+        ),
         ('{"id": "ID", "reply": "2"}\n{"id": "', "line 2 is not a JSON object"),
         ('{"id": "ID", "reply": ["2"]}', "must be text"),
         ('{"id": "ID", "reply": null}', "no document"),
