@@ -13,6 +13,7 @@ from typing import NamedTuple
 from numhal import count
 from numhal.builders.benchmark import Benchmark
 from numhal.errors import NumhalError
+from numhal.hashing import digest
 from numhal.items import ImageId
 from numhal.reports.answers import Answered, Run
 from numhal.reports.faults import KINDS, Gold, Kind, golds
@@ -108,7 +109,8 @@ def _card(kind: Kind, owner: Run, document: Document, runs: Sequence[Run], rows:
 def _worst(answered: Answered, kind: Kind, most: int) -> list[Document]:
     """The documents with the largest fault, and among equals those with the fewest objects: the easiest ones."""
     ranked = [
-        (fault, -sum(gold.n for gold in golds(document)), -at)
+        # The digest keeps every kind from opening with the same photo.
+        (fault, -sum(gold.n for gold in golds(document)), digest(kind.title, kind.task, document["photo"]), -at)
         for at, (document, statistics) in enumerate(zip(answered.documents, answered.statistics, strict=True))
         if (fault := kind.size(statistics))
     ]

@@ -61,12 +61,7 @@ def train(
     name, folder, options = os.path.expanduser(model), Path(out), dict(processor_options or {})
     if connector.is_connector(name):
         raise NumhalError(f"{name} holds only a connector: to tune it further, train on its --merge")
-    accelerator = Accelerator(
-        cpu=not torch.cuda.is_available() and "WORLD_SIZE" in os.environ,
-        kwargs_handlers=[InitProcessGroupKwargs("nccl" if torch.cuda.is_available() else "gloo", timeout=_LONGEST_WAIT)]
-        if "WORLD_SIZE" in os.environ
-        else [],
-    )
+    accelerator = _accelerator()
     with out_folder.claimed(folder) if accelerator.is_main_process else nullcontext(), _advice_on_memory():
         source = {"revision": revision, "trust_remote_code": trust_remote_code}
         processor = load_processor(name, source, options)
@@ -99,11 +94,23 @@ def train(
         elif accelerator.is_main_process:
             print(f"numhal: {folder} already holds this run, finished", file=sys.stderr)
         if merge and accelerator.is_main_process and not (folder / MERGED).exists():
-            connector.put_in(loaded, folder)
-            with staged(folder / MERGED) as stage:
-                loaded.save_pretrained(stage)
-                processor.save_pretrained(stage)
+            _write_merged(loaded, processor, folder)
     return msgspec.structs.replace(record, finished=True)
+
+
+def _accelerator() -> Accelerator:
+    if "WORLD_SIZE" not in os.environ:
+        return Accelerator()
+    on_cpu = not torch.cuda.is_available()
+    group = InitProcessGroupKwargs("gloo" if on_cpu else "nccl", timeout=_LONGEST_WAIT)
+    return Accelerator(cpu=on_cpu, kwargs_handlers=[group])
+
+
+def _write_merged(model: Any, processor: Any, folder: Path) -> None:
+    connector.put_in(model, folder)
+    with staged(folder / MERGED) as stage:
+        model.save_pretrained(stage)
+        processor.save_pretrained(stage)
 
 
 @contextmanager
