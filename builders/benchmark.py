@@ -18,6 +18,7 @@ from numhal.builders.folder import Folder
 from numhal.builders.layout import RECORD, SPLIT, read_record
 from numhal.builders.summary import summary
 from numhal.errors import NumhalError
+from numhal.files import StrPath
 from numhal.hashing import digest
 
 COCO = "COCO val2014"
@@ -50,11 +51,11 @@ class Benchmark(Folder):
         return self._rows[config]
 
 
-def name_of_data(data: str | os.PathLike[str] | None) -> str:
+def name_of_data(data: StrPath | None) -> str:
     return os.environ.get("NUMHAL_DATA", COCO) if data is None else os.fspath(data)
 
 
-def open_benchmark(data: str | os.PathLike[str] | None = None) -> Benchmark:
+def open_benchmark(data: StrPath | None = None) -> Benchmark:
     """Open a built folder, a Hub dataset or `scenes`; by default what NUMHAL_DATA names, or else COCO val2014."""
     if (named := name_of_data(data)) == COCO:
         return Benchmark(built_coco(), COCO)

@@ -4,7 +4,6 @@ import gc
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 
 from numhal.builders import coco_source, image_table
@@ -16,10 +15,8 @@ from numhal.builders.layout import IMAGES, RECORD, SPLIT, BuildRecord, shard, wr
 from numhal.builders.material import choose
 from numhal.count import POOLED_FROM
 from numhal.errors import NumhalError
-from numhal.files import require_unused, staged, write_json
+from numhal.files import StrPath, require_unused, staged, write_json
 from numhal.items import ImageId
-
-StrPath = str | PathLike[str]
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from numhal.builders.annotations import LARGEST_FILE, Id, id_key
 from numhal.errors import NumhalError, some_of
 from numhal.files import read_text
 from numhal.items import Contents, ImageId, Name
-from numhal.readers.caption import Vocabulary, bare, lexicon_of
+from numhal.readers.caption import Vocabulary, by_distinct_name, lexicon_of
 from numhal.samplers import co_occurrences
 
 ANCHOR = "dining table"
@@ -40,8 +40,7 @@ def vocabulary_of(names: Mapping[str, Name]) -> str:
         for line in ast.parse(source).body
         if isinstance(line, ast.Assign) and isinstance(line.value, ast.Dict)
     }
-    times = Counter(bare(name.singular) for name in names.values())
-    categories = {bare(name.singular): category for category, name in names.items() if times[bare(name.singular)] == 1}
+    categories = by_distinct_name(names)
     synonyms = defaultdict(list)
     for word, meant in tables["INVERSE_SYNONYM_DICT"].items():
         if meant in categories:

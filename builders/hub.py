@@ -12,10 +12,9 @@ from huggingface_hub import HfApi
 from huggingface_hub.errors import HFValidationError
 
 from numhal.builders.benchmark import Benchmark
-from numhal.builders.build import StrPath
 from numhal.builders.layout import IMAGES, RECORD, read_record
 from numhal.errors import NumhalError
-from numhal.files import write_json
+from numhal.files import StrPath, write_json
 
 
 def push(folder: StrPath, repo_id: str, *, public: bool = False, coco_photos: bool = False) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from numhal.builders.inventory import Inventory
 from numhal.builders.layout import IMAGES, shard, write_shard
 from numhal.builders.photo_files import PhotoFolder, coco_path, file_name
 from numhal.errors import NumhalError, some_of
+from numhal.files import StrPath
 from numhal.items import ImageId
 
 # Reading one photo reads its row group, so groups are small.
@@ -57,7 +57,7 @@ def _schema(rows: list[Row]) -> pa.Schema:
 
 
 def write(
-    folder: Path, split: str, rows: list[Row], images: Mapping[ImageId, Image], photo_folder: str | PathLike[str] | None
+    folder: Path, split: str, rows: list[Row], images: Mapping[ImageId, Image], photo_folder: StrPath | None
 ) -> None:
     if photo_folder is None:
         write_shard(shard(folder, IMAGES, split), pa.Table.from_pylist(rows, _schema(rows)))

@@ -22,6 +22,7 @@ from numhal.builders.annotations import (
 )
 from numhal.builders.names import name_of
 from numhal.errors import NumhalError
+from numhal.files import StrPath
 from numhal.items import Box, Contents, ImageId, Item, Name
 from numhal.vocabulary import SYNONYMS
 
@@ -73,7 +74,7 @@ def _named_in_errors(path: Path | None) -> Iterator[None]:
         raise NumhalError(f"{path or 'the COCO object'}: {error}") from None
 
 
-def inventory_of(annotations: str | PathLike[str] | CocoObject) -> Inventory:
+def inventory_of(annotations: StrPath | CocoObject) -> Inventory:
     source = Path(annotations) if isinstance(annotations, str | PathLike) else annotations
     coco, path = read_annotations(source), source if isinstance(source, Path) else None
     with _named_in_errors(path):

@@ -55,8 +55,11 @@ def write_shard(path: Path, table: pa.Table) -> None:
     pq.write_table(table, path)
 
 
+def record_file(folder: Path, name: str, command: str) -> Path:
+    if not (folder / name).is_file():
+        raise NumhalError(f"{folder} is not a folder that `numhal {command}` wrote: it has no {name}")
+    return folder / name
+
+
 def read_record(folder: Path) -> BuildRecord:
-    path = folder / RECORD
-    if not path.is_file():
-        raise NumhalError(f"{folder} is not a folder that `numhal build` wrote: it has no {RECORD}")
-    return read_versioned(path, BuildRecord, FORMAT)
+    return read_versioned(record_file(folder, RECORD, "build"), BuildRecord, FORMAT)

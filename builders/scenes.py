@@ -3,14 +3,13 @@
 import hashlib
 import json
 import math
-from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw
 
 from numhal.errors import NumhalError
-from numhal.files import require_unused, staged
+from numhal.files import StrPath, require_unused, staged
 from numhal.hashing import digest, draw
 
 # Raised by any change to how scenes look, since signatures rest on it.
@@ -61,7 +60,7 @@ class Shape(NamedTuple):
         return [min(xs), min(ys), round(max(xs) - min(xs), 2), round(max(ys) - min(ys), 2)]
 
 
-def draw_scenes(out: str | PathLike[str], count: int = 120, seed: int = 0) -> Path:
+def draw_scenes(out: StrPath, count: int = 120, seed: int = 0) -> Path:
     """Write `count` scenes under `out`, as images/ and a COCO annotation file, and return that file's path."""
     if not 1 <= count <= MOST_SCENES:
         raise NumhalError(f"the number of scenes must be from 1 to {MOST_SCENES:,}, not {count}")

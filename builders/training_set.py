@@ -11,14 +11,14 @@ from msgspec import Struct
 from numhal import __version__
 from numhal.builders import coco_source, image_table
 from numhal.builders.annotations import CocoObject
-from numhal.builders.build import StrPath, collector_paused
+from numhal.builders.build import collector_paused
 from numhal.builders.cache import cached
 from numhal.builders.card import training_card
 from numhal.builders.folder import Folder
 from numhal.builders.inventory import inventory_of
-from numhal.builders.layout import IMAGES, shard, write_shard
+from numhal.builders.layout import IMAGES, record_file, shard, write_shard
 from numhal.errors import NumhalError
-from numhal.files import read_versioned, require_unused, staged, write_json
+from numhal.files import StrPath, read_versioned, require_unused, staged, write_json
 from numhal.hashing import digest
 from numhal.training import Example, examples, require_method
 
@@ -37,7 +37,6 @@ class TrainingRecord(Struct, kw_only=True):
     # Rows by config, and examples by kind.
     rows: dict[str, int]
     kinds: dict[str, int]
-    stored_photos: int
 
 
 @collector_paused()
@@ -68,7 +67,6 @@ def build_training(
         seed=seed,
         rows={QUESTIONS: len(made), IMAGES: len(photos)},
         kinds=dict(sorted(Counter(example.kind for example in made).items())),
-        stored_photos=0 if images is None else len(photos),
     )
     names = {photo["image_id"]: photo["file_name"] for photo in photos}
     columns = dict(zip(Example._fields, map(list, zip(*made, strict=True)), strict=True))
@@ -98,9 +96,7 @@ class TrainingSet(Folder):
     """A folder that `build_training` wrote, opened."""
 
     def __init__(self, folder: Path) -> None:
-        if not (folder / RECORD).is_file():
-            raise NumhalError(f"{folder} is not a folder that `numhal build-training` wrote: it has no {RECORD}")
-        self.record = read_versioned(folder / RECORD, TrainingRecord, FORMAT)
+        self.record = read_versioned(record_file(folder, RECORD, "build-training"), TrainingRecord, FORMAT)
         super().__init__(folder, SPLIT, self.record.rows)
         table = self.table(QUESTIONS)
         self.examples = list(map(Example, *(table[column].to_pylist() for column in Example._fields)))

@@ -72,4 +72,6 @@ TASK = Task(
         **{f"{metric}_{setting}": ratio for metric in ("accuracy", "yes_ratio") for setting in SETTINGS},
         **dict.fromkeys(("inner_inconsistency", "contradiction_rate", "outer_inconsistency", "unreadable"), ratio),
     },
+    # Unreadable replies lower the inner inconsistency, so it is not ranked on.
+    higher_is_better={**{f"accuracy_{setting}": True for setting in SETTINGS}, "outer_inconsistency": False},
 )

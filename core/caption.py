@@ -107,6 +107,7 @@ TASKS = [
             **dict.fromkeys(("numbers_wrong", "numbers_mae", "polled_yes", "polled_yes_hallucinated"), ratio_of_sums),
             **dict.fromkeys(("cut_off", "unreadable"), ratio),
         },
+        higher_is_better=dict.fromkeys(("chair_i", "chair_s", "numbers_wrong", "numbers_mae"), False),
     )
     for kind, prompt in PROMPTS.items()
 ]

@@ -71,4 +71,9 @@ TASK = Task(
         for metric in ("accuracy", "inner_inconsistency", "outer_inconsistency", "unreadable")
         for form in READERS
     },
+    higher_is_better={
+        f"{metric}_{form}": metric == "accuracy"
+        for metric in ("accuracy", "inner_inconsistency", "outer_inconsistency")
+        for form in READERS
+    },
 )

@@ -79,4 +79,5 @@ TASK = Task(
         "weighted_f1": partial(f1, weighted=True),
         **dict.fromkeys(("mae", "accuracy", "bias", "unreadable"), ratio),
     },
+    higher_is_better={"macro_f1": True, "weighted_f1": True, "accuracy": True, "mae": False},
 )

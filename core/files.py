@@ -16,6 +16,7 @@ import msgspec
 from numhal.errors import NumhalError
 
 T = TypeVar("T")
+StrPath = str | os.PathLike[str]
 
 
 class _Versioned(msgspec.Struct):

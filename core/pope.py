@@ -86,6 +86,7 @@ TASKS = [
             "f1": ratio_of_sums,
             **dict.fromkeys(("yes_ratio", "unreadable"), ratio),
         },
+        higher_is_better=dict.fromkeys(("accuracy", "precision", "recall", "f1"), True),
     )
     for sampler in SAMPLERS
 ]
@@ -101,6 +102,7 @@ REWORDED_TASKS = [
             **{f"f1_{each}": partial(_over_wordings, getattr(np, each)) for each in ("mean", "std", "min", "max")},
             "unreadable": ratio,
         },
+        higher_is_better={"f1_mean": True, "f1_min": True, "f1_max": True, "f1_std": False},
     )
     for task in TASKS
 ]

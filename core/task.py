@@ -55,3 +55,5 @@ class Task:
     # A document's statistic for each metric, once all its prompts have replies.
     statistics: Callable[[Document, Replies], dict[str, Statistic]]
     metrics: Mapping[str, Metric]
+    # For the metrics that models may be ranked on.
+    higher_is_better: Mapping[str, bool]

@@ -1,4 +1,7 @@
-"""COCO's 80 categories, and the other words that replies use for them."""
+"""COCO's 80 categories, and the other words that replies use for them.
+
+Captions are read by CHAIR's own, looser tables instead, so that their scores compare with published ones.
+"""
 
 # Regular plurals are implied.
 SYNONYMS = {

@@ -34,4 +34,5 @@ TASK = Task(
     metrics=dict.fromkeys(
         (*(f"accuracy_{sampler}" for sampler in SAMPLERS), "contradiction_rate", "unreadable"), ratio
     ),
+    higher_is_better={f"accuracy_{sampler}": True for sampler in SAMPLERS},
 )

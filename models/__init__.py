@@ -1,1 +1,1 @@
-"""Running models."""
+"""Running and tuning models: the backends, connector training and the detector."""

@@ -13,13 +13,12 @@ from PIL import Image
 from tqdm import tqdm
 
 from numhal import __version__
-from numhal.builders.build import StrPath
 from numhal.builders.cache import cache_root
 from numhal.builders.detections import DETECTOR, Detected, Thresholds, coco_file, judged
 from numhal.builders.pictures import decode
 from numhal.builders.weights import weights_revision
 from numhal.errors import NumhalError
-from numhal.files import write_whole
+from numhal.files import StrPath, write_whole
 from numhal.hashing import digest
 from numhal.models.detector import Detector
 

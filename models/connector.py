@@ -127,9 +127,7 @@ def put_in(model: Any, folder: Path) -> None:
         tuned = load_file(folder / WEIGHTS)
     except (OSError, SafetensorError) as error:
         raise NumhalError(f"{folder / WEIGHTS} is damaged or missing: {error}") from None
-    if not own or {name: each.shape for name, each in own.items()} != {
-        name: each.shape for name, each in tuned.items()
-    }:
+    if not own or own.keys() != tuned.keys() or any(each.shape != tuned[name].shape for name, each in own.items()):
         raise NumhalError(f"the weights in {folder / WEIGHTS} are not those of this model's connector")
     with torch.no_grad():
         for name, weight in own.items():

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from numhal import caption
 from numhal.builders.benchmark import COCO, Benchmark, built_coco, name_of_data, open_benchmark
-from numhal.builders.build import StrPath
 from numhal.builders.caption_files import COLUMNS, read_captions
 from numhal.errors import NumhalError, some_of
+from numhal.files import StrPath
 from numhal.items import ImageId
 from numhal.reports.answers import Run, answered
 from numhal.rows import OtherColumns, read_rows

@@ -5,7 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from heapq import nlargest
 from itertools import zip_longest
 from typing import NamedTuple
@@ -57,7 +57,7 @@ class Card:
     image_id: ImageId
     # The places of the runs that have this fault here.
     runs: list[int]
-    thumbnail: Thumbnail | None = field(default=None)
+    thumbnail: Thumbnail | None = None
 
 
 def cards(runs: Sequence[Run]) -> list[Card]:

@@ -12,9 +12,8 @@ from msgspec import Struct
 
 from numhal import count, suite
 from numhal.builders.benchmark import Benchmark, open_benchmark
-from numhal.builders.build import StrPath
 from numhal.errors import NumhalError, some_of
-from numhal.files import read_versioned, write_whole
+from numhal.files import StrPath, read_versioned, write_whole
 from numhal.reports import submission as submissions
 from numhal.reports.pages import render
 from numhal.reports.recipes import Recipe, rebuilt, recipes_of, serves

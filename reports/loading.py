@@ -7,8 +7,8 @@ from pathlib import Path
 
 from numhal import runs, suite
 from numhal.builders.benchmark import Benchmark, open_benchmark
-from numhal.builders.build import StrPath
 from numhal.errors import NumhalError, some_of
+from numhal.files import StrPath
 from numhal.reports import submission
 from numhal.reports.answers import Answered, Run, answered, named_tasks, reread_photos, resolve
 from numhal.reports.captions import from_captions, holds_captions

@@ -8,9 +8,8 @@ from pathlib import Path
 import msgspec
 
 from numhal.builders.benchmark import open_benchmark
-from numhal.builders.build import StrPath
 from numhal.errors import NumhalError
-from numhal.files import write_whole
+from numhal.files import StrPath, write_whole
 from numhal.items import photo_order
 from numhal.reports.answers import named_tasks
 from numhal.reports.loading import from_files

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from numhal import count
-from numhal.builders.build import StrPath
 from numhal.errors import NumhalError
-from numhal.files import write_whole
+from numhal.files import StrPath, write_whole
 from numhal.reports import breakdowns, gallery
 from numhal.reports.answers import Run
 from numhal.reports.loading import find_runs, load_run

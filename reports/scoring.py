@@ -8,8 +8,8 @@ from msgspec import Struct
 from scipy.sparse import csr_array
 
 from numhal import binary
-from numhal.builders.build import StrPath
 from numhal.errors import NumhalError
+from numhal.files import StrPath
 from numhal.reports.answers import Answered, Run
 from numhal.reports.loading import load_run
 from numhal.task import Array, Document, Metric, Statistic

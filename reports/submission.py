@@ -8,9 +8,8 @@ from msgspec import Meta, Struct
 
 from numhal import suite
 from numhal.builders.benchmark import Benchmark
-from numhal.builders.build import StrPath
 from numhal.errors import NumhalError, some_of
-from numhal.files import read_versioned
+from numhal.files import StrPath, read_versioned
 from numhal.reports.answers import Run, answered, reread_photos, resolve
 from numhal.reports.recipes import Recipe
 from numhal.reports.reply_files import merged, read_replies

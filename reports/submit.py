@@ -9,9 +9,8 @@ from typing import Any
 import msgspec
 
 from numhal import __version__, caption
-from numhal.builders.build import StrPath
 from numhal.errors import NumhalError, some_of
-from numhal.files import staged
+from numhal.files import StrPath, staged
 from numhal.reports.answers import resolve
 from numhal.reports.loading import load_run
 from numhal.reports.recipes import recipe_of

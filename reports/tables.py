@@ -9,8 +9,6 @@ from numhal.samplers import SAMPLERS
 class Column(NamedTuple):
     metric: str
     title: str
-    # 1 where higher is better, -1 where lower is, and 0 where a score is not ranked.
-    better: int = 0
     digits: int = 3
 
 
@@ -25,11 +23,11 @@ COUNTING = Table(
     "Counting",
     "numhal_count",
     [
-        Column("macro_f1", "Macro-F1", 1),
-        Column("weighted_f1", "Weighted-F1", 1),
-        Column("mae", "MAE", -1, 2),
-        Column("accuracy", "Exact", 1),
-        Column("bias", "Bias", 0, 2),
+        Column("macro_f1", "Macro-F1"),
+        Column("weighted_f1", "Weighted-F1"),
+        Column("mae", "MAE", 2),
+        Column("accuracy", "Exact"),
+        Column("bias", "Bias", 2),
         Column("unreadable", "Unreadable"),
     ],
     "F-scores pool counts of 10 and above. Bias is the reply minus the true count.",
@@ -38,11 +36,11 @@ YES_NO = Table(
     "Yes or no",
     "numhal_binary",
     [
-        Column("accuracy_truth", "I, true count", 1),
+        Column("accuracy_truth", "I, true count"),
         Column("yes_ratio_truth", "I, yes"),
-        Column("accuracy_own", "II, own count", 1),
+        Column("accuracy_own", "II, own count"),
         Column("yes_ratio_own", "II, yes"),
-        Column("accuracy_near", "III, near count", 1),
+        Column("accuracy_near", "III, near count"),
         Column("yes_ratio_near", "III, yes"),
     ],
     "Accuracy and share of yes, when a count is put to the model: the true one, its own, or one at most 2 away.",
@@ -53,7 +51,7 @@ YES_NO_CONSISTENCY = Table(
     [
         Column("inner_inconsistency", "Inner inconsistency"),
         Column("contradiction_rate", "Contradiction rate"),
-        Column("outer_inconsistency", "Outer inconsistency", -1),
+        Column("outer_inconsistency", "Outer inconsistency"),
         Column("unreadable", "Unreadable"),
     ],
     "Inner: it accepts both its own wrong count and the true one, over all items or, as the contradiction rate, over "
@@ -65,9 +63,9 @@ COMPARING = [
         title,
         "numhal_compare",
         [
-            Column(f"accuracy_{form}", "Accuracy", 1),
-            Column(f"inner_inconsistency_{form}", "Inner inconsistency", -1),
-            Column(f"outer_inconsistency_{form}", "Outer inconsistency", -1),
+            Column(f"accuracy_{form}", "Accuracy"),
+            Column(f"inner_inconsistency_{form}", "Inner inconsistency"),
+            Column(f"outer_inconsistency_{form}", "Outer inconsistency"),
             Column(f"unreadable_{form}", "Unreadable"),
         ],
         "Inner: the verdict changes with the order of the two objects. Outer: it goes against the model's own counts.",
@@ -79,8 +77,8 @@ POLLING = [
         f"POPE, {sampler}",
         f"numhal_pope_{sampler}",
         [
-            Column("f1", "F1", 1),
-            *(Column(metric, metric.capitalize(), 1) for metric in ("accuracy", "precision", "recall")),
+            Column("f1", "F1"),
+            *(Column(metric, metric.capitalize()) for metric in ("accuracy", "precision", "recall")),
             Column("yes_ratio", "Yes"),
             Column("unreadable", "Unreadable"),
         ],
@@ -97,10 +95,10 @@ REWORDED = [
         f"{table.title}, reworded",
         f"{table.task}_reworded",
         [
-            Column("f1_mean", "Mean F1", 1),
-            Column("f1_std", "Standard deviation", -1),
-            Column("f1_min", "Lowest", 1),
-            Column("f1_max", "Highest", 1),
+            Column("f1_mean", "Mean F1"),
+            Column("f1_std", "Standard deviation"),
+            Column("f1_min", "Lowest"),
+            Column("f1_max", "Highest"),
             Column("unreadable", "Unreadable"),
         ],
         "F1 over four wordings of the question.",
@@ -111,7 +109,7 @@ ZERO = Table(
     "Counting absent objects",
     "numhal_zero",
     [
-        *(Column(f"accuracy_{sampler}", sampler.capitalize(), 1) for sampler in SAMPLERS),
+        *(Column(f"accuracy_{sampler}", sampler.capitalize()) for sampler in SAMPLERS),
         Column("contradiction_rate", "Contradiction rate"),
         Column("unreadable", "Unreadable"),
     ],
@@ -125,9 +123,9 @@ CAPTIONS = [
             f"{title}: objects",
             task,
             [
-                Column("chair_i", "CHAIR i", -1),
-                Column("chair_s", "CHAIR s", -1),
-                Column("length", "Words", 0, 1),
+                Column("chair_i", "CHAIR i"),
+                Column("chair_s", "CHAIR s"),
+                Column("length", "Words", 1),
                 Column("polled_yes", "Confirmed"),
                 Column("polled_yes_hallucinated", "Confirmed, of absent"),
                 Column("cut_off", "Cut off"),
@@ -140,9 +138,9 @@ CAPTIONS = [
             f"{title}: numbers",
             task,
             [
-                Column("numbers", "Numbers a caption", 0, 2),
-                Column("numbers_wrong", "Wrong", -1),
-                Column("numbers_mae", "MAE", -1, 2),
+                Column("numbers", "Numbers a caption", 2),
+                Column("numbers_wrong", "Wrong"),
+                Column("numbers_mae", "MAE", 2),
             ],
             'Stated counts such as "three dogs". One about part of a category is wrong only if it is too high.',
         ),
@@ -162,14 +160,14 @@ CAPTIONS = [
 TABLES = [COUNTING, YES_NO, YES_NO_CONSISTENCY, *COMPARING, *POLLING, *REWORDED, ZERO, *CAPTIONS]
 HEADLINE = [
     *((COUNTING.task, column) for column in COUNTING.columns[:3]),
-    (YES_NO.task, Column("accuracy_near", "Binary III accuracy", 1)),
-    (YES_NO.task, Column("outer_inconsistency", "Rejects own count", -1)),
-    ("numhal_compare", Column("accuracy_open", "Compare I accuracy", 1)),
-    ("numhal_compare", Column("accuracy_choice", "Compare II accuracy", 1)),
-    ("numhal_pope_adversarial", Column("f1", "POPE adversarial F1", 1)),
-    (ZERO.task, Column("accuracy_adversarial", "Zero, adversarial", 1)),
-    ("numhal_caption_short", Column("chair_i", "CHAIR i, short", -1)),
-    ("numhal_caption_brief", Column("chair_i", "CHAIR i, brief", -1)),
+    (YES_NO.task, Column("accuracy_near", "Binary III accuracy")),
+    (YES_NO.task, Column("outer_inconsistency", "Rejects own count")),
+    ("numhal_compare", Column("accuracy_open", "Compare I accuracy")),
+    ("numhal_compare", Column("accuracy_choice", "Compare II accuracy")),
+    ("numhal_pope_adversarial", Column("f1", "POPE adversarial F1")),
+    (ZERO.task, Column("accuracy_adversarial", "Zero, adversarial")),
+    ("numhal_caption_short", Column("chair_i", "CHAIR i, short")),
+    ("numhal_caption_brief", Column("chair_i", "CHAIR i, brief")),
 ]
 
 # As reported by Zhang, Zhang and Wan (arXiv:2403.01373), on their own sample.

@@ -12,13 +12,13 @@ from numhal.tasks.blind import is_blind
 Value = dict[str, Any]
 
 
-def scoring(task: Task, higher_is_better: dict[str, bool]) -> dict[str, Any]:
+def scoring(task: Task) -> dict[str, Any]:
     """The entries of a task's configuration that follow from its metrics."""
     aggregations = {name: partial(_aggregate, metric) for name, metric in task.metrics.items()}
     return {
         "process_results": partial(_process, task),
         "metric_list": [
-            {"metric": name, "aggregation": aggregation, "higher_is_better": higher_is_better.get(name)}
+            {"metric": name, "aggregation": aggregation, "higher_is_better": task.higher_is_better.get(name)}
             for name, aggregation in {**aggregations, "signature": partial(_signature, task)}.items()
         ],
     }

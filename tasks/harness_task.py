@@ -24,14 +24,14 @@ from numhal.tasks.evaluation import Evaluation, Part
 from numhal.tasks.functions import scoring
 
 REQUEST_TYPE = "numhal"
-_OWN_KEYS = ("class", "numhal_task", "higher_is_better")
+_OWN_KEYS = ("class", "numhal_task")
 
 
 class NumhalTask(ConfigurableTask):
     def __init__(self, config: dict[str, Any]) -> None:
         self.task = TASKS[config["numhal_task"]]
         self.evaluations: list[Evaluation] = []
-        derived = {"dataset_name": self.task.config, **scoring(self.task, config["higher_is_better"])}
+        derived = {"dataset_name": self.task.config, **scoring(self.task)}
         config = {key: value for key, value in config.items() if key not in _OWN_KEYS} | derived
         config["metadata"] = {**config.get("metadata", {}), "version": self.task.version}
         # lmms-eval writes --gen_kwargs into this dictionary, which tasks may share.

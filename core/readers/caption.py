@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -60,13 +60,12 @@ class Lexicon:
         for category, synonyms in vocabulary.synonyms.items():
             for synonym in synonyms:
                 words |= _forms(synonym, Word(category, synonym, False, True, False))
-        times = Counter(bare(name.singular) for name in vocabulary.names.values())
+        distinct = by_distinct_name(vocabulary.names)
         for category, name in vocabulary.names.items():
             singular, plural = map(bare, name)
             word = Word(category, singular, True, True, False)
             forms = _forms(singular, word) | {plural: word._replace(singular=singular == plural, plural=True)}
-            # "Bow" does not say whether it is the weapon or the ribbon.
-            words |= forms if times[singular] == 1 else dict.fromkeys(forms)
+            words |= forms if singular in distinct else dict.fromkeys(forms)
         for phrase, meant in vocabulary.phrases.items():
             if phrase not in words:
                 found = words.get(meant)
@@ -103,6 +102,12 @@ class Lexicon:
 def bare(name: str) -> str:
     """A name as a caption writes it, without a qualifier such as "(automobile)"."""
     return " ".join(_WORD.findall(re.sub(r"\(.*?\)", "", name).lower())).replace("-", " ")
+
+
+def by_distinct_name(names: Mapping[str, Name]) -> dict[str, str]:
+    """The categories that a bare name can tell: "bow" does not say whether it is the weapon or the ribbon."""
+    times = Counter(bare(name.singular) for name in names.values())
+    return {bare(name.singular): category for category, name in names.items() if times[bare(name.singular)] == 1}
 
 
 @lru_cache(maxsize=8)

@@ -46,6 +46,9 @@ def fit(
         shares = batches.shares(batch, accelerator.num_processes * resources.accumulation)
         return [lessons(share) for share in shares[accelerator.process_index :: accelerator.num_processes] if share]
 
+    def state() -> dict[str, Any]:
+        return {**optimiser.state(), "losses": losses}
+
     epochs = (batches.epoch(examples, settings.batch_size, settings.seed, at) for at in range(settings.epochs))
     left = islice(chain.from_iterable(epochs), len(losses), None)
     # On a CPU a second thread would only take cores from the model.
@@ -61,9 +64,9 @@ def fit(
             bar.set_postfix(loss=f"{sum(losses[-20:]) / len(losses[-20:]):.3f}", refresh=False)
             bar.update()
             if accelerator.is_main_process and time.monotonic() - saved_at >= resources.save_every_seconds:
-                save({**optimiser.state(), "losses": losses})
+                save(state())
                 saved_at = time.monotonic()
-    return {**optimiser.state(), "losses": losses}
+    return state()
 
 
 def one_ahead(work: Callable[[T], U], jobs: Iterable[T]) -> Iterator[U]:

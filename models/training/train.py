@@ -15,11 +15,10 @@ from accelerate import Accelerator
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from numhal.builders.benchmark import open_benchmark
-from numhal.builders.build import StrPath
 from numhal.builders.leakage import require_unseen
 from numhal.builders.training_set import TrainingSet, open_training_set
 from numhal.errors import NumhalError
-from numhal.files import staged
+from numhal.files import StrPath, staged
 from numhal.hashing import digest
 from numhal.items import ImageId
 from numhal.models import connector, cpu, plain

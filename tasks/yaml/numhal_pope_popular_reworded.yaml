@@ -1,3 +1,3 @@
-include: _pope_reworded
+include: _pope
 task: numhal_pope_popular_reworded
 numhal_task: numhal_pope_popular_reworded
