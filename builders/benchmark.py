@@ -17,7 +17,7 @@ from numhal.builders.cache import cached
 from numhal.builders.folder import Folder
 from numhal.builders.layout import RECORD, SPLIT, read_record
 from numhal.builders.summary import summary
-from numhal.errors import NumhalError
+from numhal.errors import NumhalError, some_of
 from numhal.files import StrPath
 from numhal.hashing import digest
 
@@ -82,14 +82,18 @@ def open_benchmark(data: StrPath | None = None) -> Benchmark:
 
 def open_hub_dataset(name: str) -> Benchmark:
     from huggingface_hub import hf_hub_download, snapshot_download
+    from huggingface_hub.utils import httpx
 
     repo, _, revision = name.partition("@")
     try:
         # Fails at once on a dataset that is not ours, before its gigabytes are fetched.
         hf_hub_download(repo, RECORD, repo_type="dataset", revision=revision or None)
         snapshot = Path(snapshot_download(repo, repo_type="dataset", revision=revision or None))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, httpx.HTTPError) as error:
         raise NumhalError(f"cannot get {name} from the Hub: {str(error).strip().splitlines()[0]}") from None
+    # The client gives what its cache holds when the Hub stops answering.
+    if lacking := [config for config in read_record(snapshot).rows if not (snapshot / config).is_dir()]:
+        raise NumhalError(f"cannot get all of {name} from the Hub: {some_of(lacking)} did not come")
     # The folder is named after the commit, which pins the questions for those who score the run later.
     return Benchmark(snapshot, f"{repo}@{snapshot.name}")
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import httpx
 
 from numhal.builders.benchmark import Benchmark
 from numhal.builders.layout import IMAGES, RECORD, read_record
@@ -18,7 +19,7 @@ from numhal.files import StrPath, write_json
 
 
 def push(folder: StrPath, repo_id: str, *, public: bool = False, coco_photos: bool = False) -> str:
-    """Upload a built folder as a dataset, in one commit, and return its URL.
+    """Upload a built folder as a dataset, and return its URL.
 
     COCO's photos keep their Flickr licences, so they go as links to COCO's server unless `coco_photos` is set.
     """
@@ -45,7 +46,7 @@ def push(folder: StrPath, repo_id: str, *, public: bool = False, coco_photos: bo
                 delete_patterns=ours,
                 commit_message="Upload numhal questions",
             )
-        except (HFValidationError, OSError) as error:
+        except (HFValidationError, OSError, httpx.HTTPError) as error:
             raise NumhalError(f"cannot push to {repo_id}: {' '.join(str(error).split())}") from None
     return str(url)
 

@@ -86,8 +86,8 @@ def describe_base(name: str, revision: str | None) -> Base:
         else Path(str(try_to_load_from_cache(name, "config.json", revision=revision))).parent
     )
     files = sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
-    if not files or (folder / "adapter_config.json").exists():
-        raise NumhalError(f"{name} is not a whole checkpoint: merge any adapter into its base model first")
+    if not files:
+        raise NumhalError(f"{name} has no model*.safetensors or pytorch_model*.bin to know its weights by")
     checksum = xxhash.xxh3_128()
     for path in files:
         with path.open("rb") as file:

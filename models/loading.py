@@ -7,7 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from huggingface_hub.utils import httpx
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers.utils import find_adapter_config_file
 
 from numhal.errors import NumhalError, some_of
 from numhal.models import cpu
@@ -19,6 +22,9 @@ def load_processor(pretrained: str, source: Mapping[str, Any], options: Mapping[
     """The processor, with options such as `do_image_splitting=False`. A value may be JSON."""
     options = {key: _parsed(key, value) for key, value in options.items()}
     with loading(pretrained):
+        # transformers would report on the adapter's weights alone, and not on those that the model lacks.
+        if find_adapter_config_file(pretrained, revision=source.get("revision")):
+            raise NumhalError(f"{pretrained} has an adapter: merge it into its base model first")
         processor = AutoProcessor.from_pretrained(pretrained, **source, **options)
         config = AutoConfig.from_pretrained(pretrained, **source)
     if not hasattr(processor, "image_processor"):
@@ -47,12 +53,13 @@ def load_model(pretrained: str, source: Mapping[str, Any], dtype: str, device: t
 
 
 def load_weights(kind: Any, pretrained: str, **options: Any) -> Any:
+    # On a GPU transformers would fetch kernels from the Hub, and fail on a node that is offline.
+    options = {"use_kernels": False, "output_loading_info": True, "ignore_mismatched_sizes": True, **options}
     with loading(pretrained):
-        # On a GPU transformers would fetch kernels from the Hub, and fail on a node that is offline.
-        model, report = kind.from_pretrained(pretrained, output_loading_info=True, **{"use_kernels": False, **options})
-    if missing := report["missing_keys"]:
+        model, report = kind.from_pretrained(pretrained, **options)
+    if unfilled := {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}:
         raise NumhalError(
-            f"{pretrained} does not fill these weights, which would be random: {some_of(sorted(missing))}"
+            f"{pretrained} does not fill these weights, which would be random: {some_of(sorted(unfilled))}"
         )
     return model.eval()
 
@@ -83,5 +90,5 @@ def device_named(named: str | None) -> torch.device:
 def loading(pretrained: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError, httpx.HTTPError) as error:
         raise NumhalError(f"cannot load {pretrained}: {str(error).strip().splitlines()[0]}") from None

@@ -1,30 +1,26 @@
-"""Putting questions to any lmms-eval backend, and telling its replies from its failures."""
+"""Putting questions to any lmms-eval backend, and again where a request fails."""
 
 import copy
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
-from lmms_eval.api.instance import Instance, unwrap_generation_output
-from loguru import logger
+from lmms_eval.api.instance import Instance
+from lmms_eval.models.model_utils.usage_metrics import is_budget_exceeded
 from PIL import Image
-from tqdm import tqdm
 
-from numhal.errors import NumhalError
 from numhal.hashing import digest
 from numhal.items import ImageId
-from numhal.suite import Question, is_failure
+from numhal.suite import Question
+from numhal.tasks import stock_backends
 
 # On top of the retries that API backends make themselves.
 RETRY_PAUSES_SECONDS = (1.0, 4.0)
 
 _PROBES = 8
 _SCRATCH_TASK = "numhal_prompts"
-_BLOCKED = "[SAFETY_BLOCKED"
 
 
 class Asker:
@@ -37,6 +33,7 @@ class Asker:
         cache_keys: Mapping[ImageId, str],
     ) -> None:
         self._model = model
+        self._generate = partial(stock_backends.generate, model, generation)
         self._generation = generation
         self._cache = cache
         self._cache_keys = cache_keys
@@ -48,10 +45,15 @@ class Asker:
         """How many photos the backend remembers from one call to the next, if it says."""
         return getattr(self._model, "photos_at_once", None)
 
+    @property
+    def is_out_of_tokens(self) -> bool:
+        """Whether --max_tokens is used up."""
+        return is_budget_exceeded()
+
     def ask(self, questions: Sequence[Question], retry: bool = True) -> dict[Question, str]:
         """The replies that came. A question whose request kept failing has none."""
         replies = self._ask_once(questions)
-        for pause in RETRY_PAUSES_SECONDS if retry else ():
+        for pause in RETRY_PAUSES_SECONDS if retry and not self.is_out_of_tokens else ():
             if failed := [question for question in questions if question not in replies]:
                 time.sleep(pause)
                 # In an outage every request takes long to fail, so a few go first.
@@ -97,45 +99,3 @@ class Asker:
     def _messages(self, row: Mapping[str, Any]) -> list[dict[str, Any]]:
         content = [{"type": "image", "url": self._visuals(row)[0]}, {"type": "text", "text": row["prompt"]}]
         return [{"role": "user", "content": content}]
-
-    def _generate(self, requests: list[Instance]) -> list[str | None]:
-        # The API backends' own order goes by a prompt's text, which scatters a photo's questions.
-        in_our_order = patch.object(self._model, "prefix_aware_queue", False, create=True)
-        with _logged_errors() as errors, _no_progress_bars(), in_our_order:
-            outputs = self._model.generate_until(requests)
-        if len(outputs) != len(requests):
-            raise NumhalError(f"the backend gave {len(outputs)} replies to {len(requests)} questions")
-        return [_reply(output, bool(errors)) for output in outputs]
-
-
-def _reply(output: Any, errors_were_logged: bool) -> str | None:
-    if output is None:
-        return None
-    text = unwrap_generation_output(output)[0] or ""
-    if isinstance(text, list):
-        text = text[0]
-    # Dozens of backends log an exception and give an empty text. Without one, the model itself said nothing.
-    if is_failure(text) or (errors_were_logged and not text.strip()):
-        return None
-    # A provider's refusal will not change on a retry, and its notice is not the model's text.
-    return "" if text.startswith(_BLOCKED) else text.encode(errors="replace").decode()
-
-
-@contextmanager
-def _logged_errors() -> Iterator[list[Any]]:
-    errors: list[Any] = []
-    sink = logger.add(errors.append, level="ERROR")
-    try:
-        yield errors
-    finally:
-        logger.remove(sink)
-
-
-@contextmanager
-def _no_progress_bars() -> Iterator[None]:
-    """A backend would draw a new bar for every call, and the run has one of its own."""
-    stock = tqdm.__init__
-    with patch.object(
-        tqdm, "__init__", lambda bar, *args, **options: stock(bar, *args, **{**options, "disable": True})
-    ):
-        yield

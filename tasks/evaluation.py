@@ -23,6 +23,7 @@ from numhal.tasks.blind import blank_picture, is_blind
 from numhal.tasks.identity import identify
 from numhal.tasks.interview import Documents, Interview
 from numhal.tasks.run_folder import RunFolder
+from numhal.tasks.stock_backends import require_usable
 
 DEFAULT_PARENT = "numhal-runs"
 _LIBRARIES = ("numhal", "lmms-eval", "transformers", "torch", "pillow")
@@ -52,6 +53,7 @@ class Evaluation:
         command_line: Any,
         cache: Any,
     ) -> None:
+        require_usable(model)
         self._model = model
         self._identity = identify(model)
         self._benchmark = benchmark

@@ -9,6 +9,7 @@ from numhal.builders.weights import weights_revision
 from numhal.hashing import digest
 from numhal.runs import NAMING, Model
 from numhal.secrets import public_url, without_secrets
+from numhal.tasks.stock_backends import name_of
 
 # These change how requests travel and not what comes back, and are what one changes after an outage.
 _TRANSPORT = {"api_key", "token", "num_concurrent", "num_cpus", "max_retries", "retry_backoff_s", "timeout"}
@@ -26,6 +27,9 @@ def identify(backend: Any) -> Identity:
     given = getattr(backend, "numhal_arguments", None)
     # Our own backend says what it loaded, with the defaults filled in.
     arguments = getattr(backend, "numhal_settings", None) or simple_parse_args_string(given or "")
+    if system_prompt := getattr(backend, "system_prompt", None):
+        # Some backends add one by default.
+        arguments = {"system_prompt": system_prompt, **arguments}
     name = next((str(arguments[key]) for key in NAMING if key in arguments), None)
     revision = _server(backend)
     if revision:
@@ -53,7 +57,8 @@ def _server(backend: Any) -> str | None:
     """Where a served model is asked. None for a model that runs in this process."""
     if url := getattr(getattr(backend, "client", None), "base_url", None):
         return str(url)
-    if (provider := type(backend).__module__.rpartition(".")[2]) in _HOSTED:
-        # Their clients take an address other than the provider's own from the environment.
-        return " ".join([provider, *(value for name, value in sorted(os.environ.items()) if name.endswith(_ADDRESSES))])
+    if (provider := name_of(backend)) in _HOSTED:
+        # Their clients take an address other than the provider's own from the environment. It may hold a key.
+        addresses = [value for name, value in sorted(os.environ.items()) if name.endswith(_ADDRESSES)]
+        return f"{provider} {digest(*addresses)}" if addresses else provider
     return None

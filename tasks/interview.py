@@ -59,6 +59,8 @@ class Interview:
                 fitting = int(each * CHUNK_SECONDS / max(*ranks.gather(time.monotonic() - started), 1e-3))
                 each = max(1, min(fitting, each * 4, MOST_PHOTOS_IN_A_CHUNK // size))
         if self._failed:
+            if any(ranks.gather(self._asker.is_out_of_tokens)):
+                raise NumhalError("--max_tokens is used up, and nothing was scored.")
             rest = f" Replies stopped coming, so {sum(map(len, waiting)):,} photos were not tried." if waiting else ""
             raise NumhalError(f"{len(self._failed):,} requests failed after retries, and nothing was scored.{rest}")
 

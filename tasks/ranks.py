@@ -32,6 +32,7 @@ def _leave() -> None:
 
 
 def share_one_model(backend: Any) -> bool:
-    """Whether ranks hold shards of one model, and so must make the same calls: FSDP, or vLLM's tensor parallelism."""
+    """Whether ranks must make the same calls, because they meet inside each: under FSDP, or vLLM's parallelism."""
     kind = getattr(getattr(backend, "accelerator", None), "distributed_type", None)
-    return size() > 1 and (kind in ("FSDP", "DEEPSPEED") or getattr(backend, "_tp_world_size", 1) > 1)
+    in_one_engine = getattr(backend, "_tp_world_size", 1) * getattr(backend, "data_parallel_size", 1)
+    return size() > 1 and (kind in ("FSDP", "DEEPSPEED") or in_one_engine > 1)

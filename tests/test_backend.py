@@ -79,6 +79,20 @@ def test_weights_that_the_checkpoint_lacks_end_the_command(data, tiny_model):
     assert process.stderr.splitlines()[-1].startswith("numhal: model does not fill these weights")
 
 
+@pytest.mark.parametrize("fault", ["cut", "shape", "adapter"])
+def test_a_checkpoint_that_is_not_whole_is_named(fault, data, tiny_model):
+    file = shutil.copytree(tiny_model("llava"), Path("model")) / "model.safetensors"
+    if fault == "cut":
+        file.write_bytes(file.read_bytes()[:9000])
+    elif fault == "shape":
+        save_file({name: each[:1] if "projector" in name else each for name, each in load_file(file).items()}, file)
+    else:
+        Path("model/adapter_config.json").write_text("{}")
+    cause = {"cut": "cannot load model", "shape": "does not fill these weights.*projector", "adapter": "merge it"}
+    with pytest.raises(NumhalError, match=cause[fault]):
+        harness.evaluate("numhal_hf", "pretrained=model")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

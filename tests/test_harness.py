@@ -1,75 +1,18 @@
-"""How the tasks meet lmms-eval's options and failures."""
+"""How the tasks meet lmms-eval's options."""
 
 import math
 import shutil
 from pathlib import Path
 
 import pytest
-from lmms_eval.api.model import lmms
-from loguru import logger
 
 from numhal import runs
 from numhal.builders.build import build
 from numhal.errors import NumhalError
 from numhal.secrets import REDACTED, without_secrets
-from support import harness, scripts, world
+from support import harness, world
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
-
-
-class Local(lmms):
-    """A simple backend, with the habits of the stock ones."""
-
-    loglikelihood = generate_until_multi_round = None
-
-    def __init__(self, reply):
-        super().__init__()
-        self.reply = reply
-
-    def generate_until(self, requests):
-        replies = []
-        _, _, to_visual, _, task, split = requests[0].args
-        for prompt, settings, _, row, *_ in (request.args for request in requests):
-            assert settings.pop("until") == []
-            (image,) = to_visual(self.task_dict[task][split][row])
-            replies.append(self.reply(world.photo_of(image), prompt))
-            image.paste("black", (0, 0, 9, 9))
-        return replies
-
-
-def test_a_request_that_fails_once_is_asked_again(data, server):
-    seen = set()
-    server.fails = lambda *asked: asked not in seen and not seen.add(asked)
-    assert harness.evaluate("openai", server.arguments("perfect"), ["numhal_count"])["numhal_count"]["accuracy"] == 1
-
-
-def test_requests_that_keep_failing_end_the_command(data, server):
-    server.fails = lambda photo, prompt: photo == 3 and prompt.startswith("Which")
-    process = harness.command("openai", server.arguments("perfect"))
-    assert process.returncode == 1
-    assert "numhal: 6 requests failed" in process.stderr
-    assert "Traceback" not in process.stderr
-    assert not list(Path("out").rglob("*_results.json"))
-    (folder,) = harness.run_folders()
-    assert not runs.read_manifest(folder).finished
-    assert set(harness.stored_replies(folder)) == set(server.answered)
-
-
-def test_an_empty_text_after_a_logged_error_is_a_failure(data):
-    def reply(photo, prompt):
-        if photo == 1:
-            logger.error("Error in generating")
-            return ""
-        return scripts.reply("perfect", photo, prompt)
-
-    with pytest.raises(NumhalError, match=r"^1 requests failed"):
-        harness.evaluate(Local(reply), tasks=["numhal_count"])
-
-
-def test_a_model_that_says_nothing_is_unreadable(data):
-    found = harness.evaluate(Local(lambda *_: ""))
-    assert found["numhal_count"]["unreadable"] == 1
-    assert math.isnan(found["numhal_binary"]["accuracy_own"])
 
 
 def test_wrong_data_ends_the_command_with_one_message(server, monkeypatch):

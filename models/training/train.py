@@ -1,5 +1,6 @@
 """`numhal train`: from a model's name and a training set to a tuned connector."""
 
+import atexit
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -102,7 +103,11 @@ def _accelerator() -> Accelerator:
         return Accelerator()
     on_cpu = not torch.cuda.is_available()
     group = InitProcessGroupKwargs("gloo" if on_cpu else "nccl", timeout=_LONGEST_WAIT)
-    return Accelerator(cpu=on_cpu, kwargs_handlers=[group])
+    accelerator = Accelerator(cpu=on_cpu, kwargs_handlers=[group])
+    if on_cpu:
+        # Gloo's threads can abort a process that ends while its group is open.
+        atexit.register(accelerator.state.destroy_process_group)
+    return accelerator
 
 
 def _write_merged(model: Any, processor: Any, folder: Path) -> None:

@@ -31,14 +31,20 @@ class Loopback(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    # Connections stay open, as a real server's do.
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
     def do_GET(self):
+        self.extra_headers = {}
         status, body, *length = self.server.respond(self, self.rfile.read(int(self.headers["Content-Length"] or 0)))
+        self.close_connection |= bool(length)
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(length[0] if length else len(body)))
         # Stops the OpenAI client's own slow retries, so that failures reach the backend.
         self.send_header("x-should-retry", "false")
-        for name, value in getattr(self, "extra_headers", {}).items():
+        for name, value in self.extra_headers.items():
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
@@ -58,6 +64,8 @@ class ModelServer(Loopback):
         self.answered, self.payloads = [], []
         self.script = scripts.reply
         self.fails = lambda photo, prompt: False
+        self.failure = 500
+        self.takes_temperature = True
 
     def arguments(self, script, **more):
         settings = {"model": script, "base_url": f"{self.url}/v1", "api_key": "unused", "max_retries": 1, **more}
@@ -69,7 +77,9 @@ class ModelServer(Loopback):
         image, text = sorted(turn["content"], key=lambda part: part["type"])
         photo = world.photo_of(Image.open(io.BytesIO(base64.b64decode(image["image_url"]["url"].split(",")[1]))))
         if self.fails(photo, text["text"]):
-            return 500, b'{"error": {"message": "out of order"}}'
+            return self.failure, b'{"error": {"message": "out of order"}}'
+        if "temperature" in payload and not self.takes_temperature:
+            return 400, b'{"error": {"message": "Unsupported parameter: temperature"}}'
         self.answered.append((photo, text["text"]))
         self.payloads.append({**payload, "photo": photo})
         message = {"role": "assistant", "content": self.script(payload["model"], photo, text["text"])}

@@ -1,0 +1,160 @@
+"""lmms-eval's own backends, and their ways of failing."""
+
+import math
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from lmms_eval.api.model import lmms
+from lmms_eval.models.simple.batch_gpt4 import BatchGPT4
+from loguru import logger
+
+from numhal import runs
+from numhal.errors import NumhalError
+from numhal.tasks import ranks
+from support import harness, scripts, world
+
+pytestmark = pytest.mark.usefixtures("quick_retries")
+
+
+class Local(lmms):
+    """A simple backend, with the habits of the stock ones."""
+
+    loglikelihood = generate_until_multi_round = None
+
+    def __init__(self, reply):
+        super().__init__()
+        self.reply = reply
+
+    def generate_until(self, requests):
+        replies = []
+        _, _, to_visual, _, task, split = requests[0].args
+        for prompt, settings, _, row, *_ in (request.args for request in requests):
+            assert settings.pop("until") == []
+            (image,) = to_visual(self.task_dict[task][split][row])
+            replies.append(self.reply(world.photo_of(image), prompt))
+            image.paste("black", (0, 0, 9, 9))
+        return replies
+
+
+def count(backend, arguments=None, **options):
+    return harness.evaluate(backend, arguments, ["numhal_count"], **options)["numhal_count"]
+
+
+@pytest.mark.parametrize("backend", ["openai", "async_openai"])
+@pytest.mark.parametrize("status", [429, 500])
+def test_a_request_that_fails_once_is_asked_again(backend, status, data, server):
+    seen, server.failure = set(), status
+    server.fails = lambda *asked: asked not in seen and not seen.add(asked)
+    assert count(backend, server.arguments("perfect"))["accuracy"] == 1
+
+
+def test_requests_that_keep_failing_end_the_command(data, server):
+    server.fails = lambda photo, prompt: photo == 3 and prompt.startswith("Which")
+    process = harness.command("openai", server.arguments("perfect"))
+    assert process.returncode == 1
+    assert "numhal: 6 requests failed" in process.stderr
+    assert "Traceback" not in process.stderr
+    assert not list(Path("out").rglob("*_results.json"))
+    (folder,) = harness.run_folders()
+    assert not runs.read_manifest(folder).finished
+    assert set(harness.stored_replies(folder)) == set(server.answered)
+
+
+def test_an_empty_text_after_a_logged_error_is_a_failure(data):
+    def reply(photo, prompt):
+        if photo == 1:
+            logger.error("Error in generating")
+            return ""
+        return scripts.reply("perfect", photo, prompt)
+
+    with pytest.raises(NumhalError, match=r"^1 requests failed"):
+        harness.evaluate(Local(reply), tasks=["numhal_count"])
+
+
+def test_a_model_that_says_nothing_is_unreadable(data):
+    found = harness.evaluate(Local(lambda *_: ""))
+    assert found["numhal_count"]["unreadable"] == 1
+    assert math.isnan(found["numhal_binary"]["accuracy_own"])
+
+
+@pytest.mark.parametrize("simple", [False, True])
+def test_questions_past_the_token_budget_are_not_scored_and_can_be_resumed(simple, data, server):
+    arguments = server.arguments("perfect", num_concurrent=1)
+    with pytest.raises(NumhalError, match="--max_tokens is used up"):
+        count("openai", arguments, max_tokens=20, force_simple=simple)
+    assert count("openai", arguments, force_simple=simple)["accuracy"] == 1
+    assert len(server.answered) == 30
+
+
+@pytest.mark.parametrize("backend", ["openai", "async_openai"])
+def test_a_response_without_text_is_an_empty_reply_and_each_is_requested_once(backend, data, server):
+    server.script = lambda *_: None
+    count(backend, server.arguments("silent", max_retries=3))
+    assert set(harness.stored_replies(harness.run_folders()[0]).values()) == {""}
+    assert len(server.answered) == 30
+
+
+@pytest.mark.parametrize("takes_temperature", [True, False])
+def test_a_model_named_like_a_reasoner_is_asked_greedily_if_it_can_be(takes_temperature, data, server, capsys):
+    server.script, server.takes_temperature = lambda *_: "2", takes_temperature
+    count("openai", server.arguments("LlamaV-o1"))
+    assert [each.get("temperature") for each in server.payloads] == [0 if takes_temperature else None] * 30
+    assert capsys.readouterr().err.count("takes no temperature") == (not takes_temperature)
+
+
+def test_claude_keeps_the_replies_beside_a_failed_request(data, monkeypatch):
+    from lmms_eval.models.simple import claude
+
+    asked = []
+
+    def create(messages, **_):
+        asked.append(messages)
+        if 9 < len(asked) <= 14:
+            raise ConnectionError
+        return SimpleNamespace(content=[] if len(asked) == 3 else [SimpleNamespace(text="2")])
+
+    client = SimpleNamespace(messages=SimpleNamespace(create=create))
+    monkeypatch.setattr(claude, "anthropic", SimpleNamespace(Anthropic=lambda: client), raising=False)
+    monkeypatch.setattr(claude, "NUM_SECONDS_TO_SLEEP", 0)
+    monkeypatch.setenv("OTHER_API_URL", "https://example.invalid/hunter2/")
+    assert count("claude", "model_version=any")["unreadable"] == 1 / 30
+    assert len(asked) == 35
+    assert "hunter2" not in (harness.run_folders()[0] / runs.MANIFEST).read_text()
+
+
+def test_a_backends_own_cache_is_off_and_its_system_prompt_is_recorded(data):
+    backend = Local(lambda *asked: "99" if backend.continual_mode else scripts.reply("perfect", *asked))
+    backend.continual_mode, backend.system_prompt = True, "Be helpful."
+    assert count(backend)["accuracy"] == 1 and backend.continual_mode
+    assert runs.read_manifest(harness.run_folders()[0]).model.arguments == {"system_prompt": "Be helpful."}
+
+
+def test_a_backend_that_cannot_show_a_photo_is_refused(data):
+    backend = BatchGPT4(api_key="unused")
+    backend.generate_until = lambda requests: ["Batch failed"] * len(requests)
+    with pytest.raises(NumhalError, match="batch_gpt4 backend sends a photo as text"):
+        count(backend)
+
+
+@pytest.mark.parametrize(("copies", "together"), [(1, False), (2, True)])
+def test_vllms_data_parallel_ranks_keep_in_step(copies, together, monkeypatch):
+    monkeypatch.setattr(ranks, "size", lambda: 2)
+    assert ranks.share_one_model(SimpleNamespace(_tp_world_size=1, data_parallel_size=copies)) == together
+
+
+@pytest.mark.parametrize("backend", ["llava_hf", "instructblip"])
+def test_the_papers_models_on_their_stock_backends(backend, data, tiny_model):
+    arguments = f"pretrained={tiny_model(backend.removesuffix('_hf'))}"
+    if backend == "llava_hf":
+        pytest.importorskip("decord")
+        arguments += ",device_map=cpu"
+    for name in (backend, "numhal_hf"):
+        count(name, arguments, device="cpu", limit=6, gen_kwargs="max_new_tokens=4")
+    stock, ours = sorted(harness.run_folders(), key=lambda each: "numhal" in runs.read_manifest(each).model.backend)
+    stock, ours = harness.stored_replies(stock), harness.stored_replies(ours)
+    assert len(set(ours.values())) > 1
+    # instructblip repeats the prompt.
+    assert {key: reply.removeprefix(key[1]).strip() for key, reply in stock.items()} == {
+        key: reply.strip() for key, reply in ours.items()
+    }
