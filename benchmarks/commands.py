@@ -53,7 +53,7 @@ JOBS = {
     "lmms-eval, numhal_random": Job(
         "lmms-eval --model numhal_random --tasks numhal --output_path out",
         "lmms_eval.evaluator",
-        "simple_evaluate('numhal_random', tasks=['numhal'], log_samples=False)",
+        "simple_evaluate('numhal_random', tasks=['numhal'])",
     ),
     "questions": Job(
         "numhal questions --out out/q.jsonl", "numhal.reports.questions", "write_questions('out/q.jsonl')"

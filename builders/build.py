@@ -1,9 +1,7 @@
 """Building a dataset folder from annotations."""
 
-import gc
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from numhal.builders import coco_source, image_table
@@ -13,22 +11,11 @@ from numhal.builders.configs import BUILDERS
 from numhal.builders.inventory import inventory_of
 from numhal.builders.layout import IMAGES, RECORD, SPLIT, BuildRecord, shard, write_shard
 from numhal.builders.material import choose
+from numhal.collector import collector_paused
 from numhal.count import POOLED_FROM
 from numhal.errors import NumhalError
 from numhal.files import StrPath, require_unused, staged, write_json
 from numhal.items import ImageId
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A build makes a million objects and no cycles: looking for cycles would take a quarter of its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 @collector_paused()

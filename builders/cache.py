@@ -1,7 +1,6 @@
 """What is made once and kept: downloads and the default datasets."""
 
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
+
+from numhal.files import remove_leftovers
 
 
 def cache_root() -> Path:
@@ -37,7 +38,6 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
     if not entry.exists():
         with alone_at(entry):
             if not entry.exists():
-                for leftover in entry.parent.glob(f".{entry.name}.*.part"):
-                    shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+                remove_leftovers(entry)
                 make(entry)
     return entry

@@ -94,6 +94,6 @@ def photo_file(path: str) -> Path:
 
 def fetch_photo(path: str) -> None:
     from numhal.builders.download import download
-    from numhal.builders.pictures import decode
+    from numhal.builders.pictures import require_decodable
 
-    download(f"{location()}{path}", photo_file(path), lambda file, url: decode(file.read_bytes(), url))
+    download(f"{location()}{path}", photo_file(path), lambda file, url: require_decodable(file.read_bytes(), url))

@@ -15,6 +15,7 @@ from numhal.secrets import public_url
 
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 120
 
 _thread = threading.local()
 
@@ -23,7 +24,9 @@ def download(url: str, target: Path, check: Callable[[Path, str], object], show_
     """Put the file at `target` once `check`, given it and the URL to name in a message, has accepted it."""
     retrying = tenacity.Retrying(
         stop=tenacity.stop_after_attempt(ATTEMPTS),
-        wait=tenacity.wait_exponential(FIRST_PAUSE_SECONDS),
+        wait=tenacity.wait_combine(
+            tenacity.wait_exponential(FIRST_PAUSE_SECONDS), tenacity.wait_exception(_asked_pause)
+        ),
         retry=tenacity.retry_if_exception(_may_pass),
         reraise=True,
     )
@@ -53,6 +56,11 @@ def _may_pass(error: BaseException) -> bool:
     if isinstance(error, requests.HTTPError):
         return error.response.status_code in (408, 429) or error.response.status_code >= 500
     return isinstance(error, requests.RequestException)
+
+
+def _asked_pause(error: BaseException) -> float:
+    asked = error.response.headers.get("Retry-After", "") if isinstance(error, requests.HTTPError) else ""
+    return min(int(asked), LONGEST_PAUSE_SECONDS) if asked.isdecimal() else 0
 
 
 def _fetch(url: str, path: Path, show_progress: bool) -> None:

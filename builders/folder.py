@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from numhal.builders.layout import IMAGES, shard
+from numhal.builders.layout import IMAGES, open_shard, shard
 from numhal.builders.photo_store import PhotoStore
 from numhal.errors import NumhalError
 
@@ -22,7 +21,7 @@ class Folder:
 
     def table(self, config: str) -> pa.Table:
         with self._reading(config):
-            table = pq.ParquetFile(shard(self.folder, config, self._split)).read()
+            table = open_shard(shard(self.folder, config, self._split)).read()
             self._require_whole(config, len(table))
         return table
 

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import msgspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import httpx
 
 from numhal.builders.benchmark import Benchmark
-from numhal.builders.layout import IMAGES, RECORD, read_record
+from numhal.builders.layout import IMAGES, RECORD, open_shard, photo_writer, read_record
 from numhal.errors import NumhalError
 from numhal.files import StrPath, write_json
 
@@ -46,8 +45,10 @@ def push(folder: StrPath, repo_id: str, *, public: bool = False, coco_photos: bo
                 delete_patterns=ours,
                 commit_message="Upload numhal questions",
             )
-        except (HFValidationError, OSError, httpx.HTTPError) as error:
-            raise NumhalError(f"cannot push to {repo_id}: {' '.join(str(error).split())}") from None
+        except (HFValidationError, OSError, RuntimeError, httpx.HTTPError) as error:
+            # The client wraps a failed upload in a RuntimeError that names only the file.
+            cause = error.__cause__ if isinstance(error, RuntimeError) and error.__cause__ else error
+            raise NumhalError(f"cannot push to {repo_id}: {' '.join(str(cause).split())}") from None
     return str(url)
 
 
@@ -59,8 +60,8 @@ def _without_coco_photos(benchmark: Benchmark, copy: Path) -> Path:
     shutil.copytree(benchmark.folder, copy, ignore=shutil.ignore_patterns(IMAGES), copy_function=shutil.copyfile)
     (copy / IMAGES).mkdir()
     for path in (benchmark.folder / IMAGES).glob("*.parquet"):
-        file = pq.ParquetFile(path)
-        with pq.ParquetWriter(copy / IMAGES / path.name, file.schema_arrow, compression="none") as writer:
+        file = open_shard(path)
+        with photo_writer(copy / IMAGES / path.name, file.schema_arrow) as writer:
             for group in range(file.num_row_groups):
                 kept = [
                     {**row, "image": None, "sha256": None} if row["url"] else row

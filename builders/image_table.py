@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from numhal.builders import coco_source
 from numhal.builders.annotations import Image, require_distinct
 from numhal.builders.inventory import Inventory
-from numhal.builders.layout import IMAGES, shard, write_shard
+from numhal.builders.layout import IMAGES, photo_writer, shard, write_shard
 from numhal.builders.photo_files import PhotoFolder, coco_path, file_name
 from numhal.errors import NumhalError, some_of
 from numhal.files import StrPath
@@ -70,6 +69,8 @@ def _write_photos(
 ) -> None:
     from tqdm import tqdm
 
+    from numhal.builders.pictures import refusing_cut_files
+
     photos = PhotoFolder(photo_folder)
     found = {row["file_name"]: photos.find(row["file_name"]) for row in rows}
     if missing := [name for name, path in found.items() if path is None]:
@@ -85,10 +86,11 @@ def _write_photos(
     (folder / IMAGES).mkdir()
     loaded = _loaded(partial(_with_photo, images), rows, [path for path in found.values() if path])
     placed = _with_offsets(tqdm(loaded, total=len(rows), desc="Storing photos", unit="photo", delay=1))
-    for number, (_, in_shard) in enumerate(groupby(placed, key=lambda each: each[0] // SHARD_BYTES)):
-        with pq.ParquetWriter(shard(folder, IMAGES, split, number), schema, compression="none") as writer:
-            for _, group in groupby(in_shard, key=lambda each: each[0] // GROUP_BYTES):
-                writer.write_table(pa.Table.from_pylist([row for _, row in group], schema))
+    with refusing_cut_files():
+        for number, (_, in_shard) in enumerate(groupby(placed, key=lambda each: each[0] // SHARD_BYTES)):
+            with photo_writer(shard(folder, IMAGES, split, number), schema) as writer:
+                for _, group in groupby(in_shard, key=lambda each: each[0] // GROUP_BYTES):
+                    writer.write_table(pa.Table.from_pylist([row for _, row in group], schema))
 
 
 def _loaded(load: Callable[[Row, Path], Row], rows: list[Row], paths: list[Path], at_once: int = 16) -> Iterator[Row]:
@@ -98,10 +100,10 @@ def _loaded(load: Callable[[Row, Path], Row], rows: list[Row], paths: list[Path]
 
 
 def _with_photo(images: Mapping[ImageId, Image], row: Row, path: Path) -> Row:
-    from numhal.builders.pictures import decode
+    from numhal.builders.pictures import read_photo, require_decodable
 
-    content = path.read_bytes()
-    decode(content, path)
+    content = read_photo(path)
+    require_decodable(content, path)
     checksum = hashlib.sha256(content).hexdigest()
     known = row["url"] or checksum == images[row["image_id"]].drawing_sha256
     fingerprint = row["fingerprint"] if known else f"sha256:{checksum}"

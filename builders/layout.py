@@ -52,7 +52,16 @@ def shard(folder: Path, config: str, split: str, number: int = 0) -> Path:
 
 def write_shard(path: Path, table: pa.Table) -> None:
     path.parent.mkdir(parents=True)
-    pq.write_table(table, path)
+    pq.write_table(table, path, write_page_checksum=True)
+
+
+def photo_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    # Photos are compressed already.
+    return pq.ParquetWriter(path, schema, compression="none", write_page_checksum=True)
+
+
+def open_shard(path: Path) -> pq.ParquetFile:
+    return pq.ParquetFile(path, page_checksum_verification=True)
 
 
 def record_file(folder: Path, name: str, command: str) -> Path:

@@ -9,14 +9,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 from tqdm import tqdm
 
 from numhal.builders import coco_source
 from numhal.builders.cache import alone_at
-from numhal.builders.layout import IMAGES
-from numhal.builders.pictures import decode, plain_suffix
+from numhal.builders.layout import IMAGES, open_shard
+from numhal.builders.pictures import decode, plain_suffix, read_photo, refusing_cut_files, require_decodable
 from numhal.errors import NumhalError, some_of
 from numhal.files import staged
 from numhal.items import ImageId
@@ -33,7 +34,7 @@ class PhotoStore:
         self._lock = threading.Lock()
         self._group = lru_cache(maxsize=4)(self._read_group)
         for path in sorted((folder / IMAGES).glob("*.parquet")):
-            file = pq.ParquetFile(path)
+            file = open_shard(path)
             rows = file.read([name for name in file.schema_arrow.names if name != "image"]).to_pylist()
             sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
             places = ((file, group, at) for group, size in enumerate(sizes) for at in range(size))
@@ -77,10 +78,13 @@ class PhotoStore:
     def content(self, image_id: ImageId) -> bytes:
         row = self._rows[image_id]
         if not row.get("sha256"):
-            return coco_source.photo_file(self._coco_path(image_id)).read_bytes()
+            return read_photo(coco_source.photo_file(self._coco_path(image_id)))
         file, group, at = row["place"]
-        with self._lock:
-            return self._group(file, group)[at]["bytes"].as_py()
+        try:
+            with self._lock:
+                return self._group(file, group)[at]["bytes"].as_py()
+        except (OSError, pa.ArrowException) as error:
+            raise NumhalError(f"{self._folder / IMAGES} is damaged: {error}") from None
 
     def picture(self, image_id: ImageId) -> Image.Image:
         row = self._rows[image_id]
@@ -88,13 +92,13 @@ class PhotoStore:
         return decode(self.content(image_id), name)
 
     def _checksum(self, image_id: ImageId) -> str:
-        row = self._rows[image_id]
-        found = hashlib.sha256(self.content(image_id)).hexdigest()
+        row, content = self._rows[image_id], self.content(image_id)
+        found = hashlib.sha256(content).hexdigest()
         if found != (row.get("sha256") or found):
             raise NumhalError(f"the photo {row['file_name']} in {self._folder} is damaged: it has a bad checksum")
         # Stored and fetched photos were decoded when they came in.
         if not row.get("sha256") and isinstance(coco_source.location(), Path):
-            self.picture(image_id)
+            require_decodable(content, coco_source.photo_file(self._coco_path(image_id)))
         return found
 
     def _coco_path(self, image_id: ImageId) -> str:
@@ -116,7 +120,8 @@ def _absent(coco_paths: Iterable[str]) -> list[str]:
 
 def _in_parallel(work: Callable[[Any], Any], jobs: list[Any], title: str, workers: int = PARALLEL_FETCHES) -> list[Any]:
     pool = ThreadPoolExecutor(workers)
-    try:
-        return list(tqdm(pool.map(work, jobs), total=len(jobs), desc=title, unit="photo", delay=1))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with refusing_cut_files():
+        try:
+            return list(tqdm(pool.map(work, jobs), total=len(jobs), desc=title, unit="photo", delay=1))
+        finally:
+            pool.shutdown(cancel_futures=True)

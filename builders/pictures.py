@@ -1,11 +1,16 @@
 """From a photo's bytes to the picture that a person sees."""
 
 import io
+from contextlib import AbstractContextManager
+from pathlib import Path
+from unittest.mock import patch
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from numhal.errors import NumhalError
+from numhal.files import read_bytes
 
+LARGEST_PHOTO = 2**30
 MOST_PIXELS = 150_000_000
 ORIENTATION = 0x0112
 
@@ -21,11 +26,27 @@ def as_seen(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def decode(content: bytes, name: object) -> Image.Image:
+def read_photo(path: Path) -> bytes:
+    return read_bytes(path, LARGEST_PHOTO)
+
+
+def refusing_cut_files() -> AbstractContextManager[object]:
+    """Importing lmms-eval makes Pillow fill in whatever a file lacks, in every thread."""
+    return patch.object(ImageFile, "LOAD_TRUNCATED_IMAGES", False)
+
+
+def require_decodable(content: bytes, name: object) -> None:
+    decode(content, name, reduced=True)
+
+
+def decode(content: bytes, name: object, reduced: bool = False) -> Image.Image:
+    """With `reduced`, a JPEG comes at an eighth of its size: that is quicker, and still reads every byte."""
     try:
         image = Image.open(io.BytesIO(content))
         if image.width * image.height > MOST_PIXELS:
             raise Image.DecompressionBombError
+        if reduced:
+            image.draft(None, (1, 1))
         return as_seen(image)
     except Image.DecompressionBombError:
         raise NumhalError(f"the photo {name} has more than the limit of {MOST_PIXELS:,} pixels") from None

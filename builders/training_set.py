@@ -11,12 +11,12 @@ from msgspec import Struct
 from numhal import __version__
 from numhal.builders import coco_source, image_table
 from numhal.builders.annotations import CocoObject
-from numhal.builders.build import collector_paused
 from numhal.builders.cache import cached
 from numhal.builders.card import training_card
 from numhal.builders.folder import Folder
 from numhal.builders.inventory import inventory_of
 from numhal.builders.layout import IMAGES, record_file, shard, write_shard
+from numhal.collector import collector_paused
 from numhal.errors import NumhalError
 from numhal.files import StrPath, read_versioned, require_unused, staged, write_json
 from numhal.hashing import digest

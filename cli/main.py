@@ -1,6 +1,8 @@
 """The `numhal` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import io
+import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -128,7 +130,12 @@ def main() -> None:
     # A label that the terminal cannot show must not fail a finished command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A scheduler's stop then removes what is half written. A rank that waits for another could not act on it.
+    if "WORLD_SIZE" not in os.environ:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except (NumhalError, OSError) as error:
         sys.exit(f"numhal: {error}")
+    except MemoryError:
+        sys.exit("numhal: out of memory")

@@ -1,5 +1,7 @@
 """Writing that leaves either the whole result or nothing, and reading what was written."""
 
+import errno
+import glob
 import gzip
 import json
 import os
@@ -18,6 +20,9 @@ from numhal.errors import NumhalError
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
+# No room, or another job got there first.
+_WRITING_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOTEMPTY)
+
 
 class _Versioned(msgspec.Struct):
     format: Annotated[int, msgspec.Meta(ge=1)]
@@ -30,7 +35,7 @@ def read_versioned(path: Path, kind: type[T], newest: int) -> T:
         if (found := msgspec.json.decode(content, type=_Versioned).format) > newest:
             raise NumhalError(f"{path} has format {found}, and this numhal reads up to {newest}: upgrade numhal")
         return msgspec.json.decode(content, type=kind)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise NumhalError(f"{path} is damaged: {error}") from None
 
 
@@ -43,31 +48,56 @@ def staged(target: Path) -> Iterator[Path]:
     try:
         yield stage
         stage.replace(target)
+    except OSError as error:
+        if error.errno in _WRITING_FAULTS:
+            raise NumhalError(f"cannot write {target}: {os.strerror(error.errno)}") from None
+        raise
     finally:
-        if stage.is_dir():
-            shutil.rmtree(stage)
-        stage.unlink(missing_ok=True)
+        _remove(stage)
+
+
+def remove_leftovers(target: Path) -> None:
+    """Remove what killed jobs staged for `target`. The caller must have it to itself."""
+    for stage in target.parent.glob(f".{glob.escape(target.name)}.*.part"):
+        _remove(stage)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+
+
+def is_staged(path: Path) -> bool:
+    """Whether `staged` is still writing this, or was killed while it did."""
+    return path.match(".*.part")
+
+
+def read_bytes(path: Path, largest: int) -> bytes:
+    """A user's file, unpacked if it is named .gz. One of more than `largest` bytes is refused before it is held."""
+    try:
+        zipped = path.suffix.lower() == ".gz"
+        with (gzip.open if zipped else open)(path, "rb") as file:
+            if (file.seek(largest + 1) if zipped else path.stat().st_size) > largest:
+                raise NumhalError(f"{path} holds more than the limit of {largest / 2**30:g} GiB")
+            if zipped:
+                file.seek(0)
+            return file.read()
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise NumhalError(f"{path} is a truncated or damaged gzip file: {error}") from None
+    except OSError as error:
+        raise NumhalError(f"cannot read {path}: {error.strerror}") from None
 
 
 def read_text(path: Path, largest: int) -> str:
-    """A user's text file, in UTF-8 or UTF-16 and gzipped if it is named so, of at most `largest` bytes."""
+    """The same as text, from UTF-8 or UTF-16."""
+    content = read_bytes(path, largest)
     try:
-        content, size = b"", path.stat().st_size
-        if size <= largest:
-            zipped = path.suffix.lower() == ".gz"
-            with (gzip.open if zipped else open)(path, "rb") as file:
-                content = file.read(largest + 1 if zipped else -1)
-        if max(size, len(content)) > largest:
-            raise NumhalError(f"{path} holds more than the limit of {largest / 2**30:g} GiB")
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         raise NumhalError(
             f"{path} is not text in UTF-8, nor named .gz ({error.reason} at byte {error.start})"
         ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise NumhalError(f"{path} is a truncated or damaged gzip file: {error}") from None
-    except OSError as error:
-        raise NumhalError(f"cannot read {path}: {error.strerror}") from None
 
 
 def write_whole(target: Path, content: bytes) -> None:

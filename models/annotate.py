@@ -15,7 +15,7 @@ from tqdm import tqdm
 from numhal import __version__
 from numhal.builders.cache import cache_root
 from numhal.builders.detections import DETECTOR, Detected, Thresholds, coco_file, judged
-from numhal.builders.pictures import decode
+from numhal.builders.pictures import decode, read_photo, refusing_cut_files
 from numhal.builders.weights import weights_revision
 from numhal.errors import NumhalError
 from numhal.files import StrPath, write_whole
@@ -86,13 +86,14 @@ def detect_all(folder: Path, names: Sequence[str], model: Detector, detector: st
         try:
             # JSON cannot hold a name that is not Unicode.
             name.encode()
-            content = (folder / name).read_bytes()
+            content = read_photo(folder / name)
             entry = kept / f"{hashlib.sha256(content).hexdigest()}.json"
-            detected = None if entry.exists() else model.detect(decode(content, name))
+            with refusing_cut_files():
+                detected = None if entry.exists() else model.detect(decode(content, name))
         except (NumhalError, OSError, UnicodeError) as error:
             tqdm.write(f"numhal: skipping {name!r}: {error}", file=sys.stderr)
             continue
         if detected:
             write_whole(entry, msgspec.json.encode(detected))
-        found[name] = msgspec.json.decode(entry.read_bytes(), type=Detected)
+        found[name] = detected or msgspec.json.decode(entry.read_bytes(), type=Detected)
     return found

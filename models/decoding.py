@@ -9,6 +9,7 @@ from transformers import GenerationConfig
 from numhal.errors import NumhalError, some_of
 
 DEFAULT_BUDGET = 1024
+_KNOWN = {*GenerationConfig().to_dict(), "seed"}
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "typical_p")
 # Stock tasks carry these for one backend or another. They say nothing of decoding.
 _FOR_OTHER_BACKENDS = ("image_aspect_ratio", "image_sizes", "modalities")
@@ -37,7 +38,7 @@ class Decoding:
             if stop
         ]
         budget = options.pop("max_gen_toks", None) or options.get("max_new_tokens", DEFAULT_BUDGET)
-        if unknown := options.keys() - GenerationConfig().to_dict().keys() - {"seed"}:
+        if unknown := options.keys() - _KNOWN:
             raise NumhalError(f"transformers has no generation setting {some_of(sorted(unknown))}")
         if not isinstance(budget, int) or budget < 1:
             raise NumhalError(f"max_new_tokens must be a whole number above 0, not {budget!r}")

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from numhal import count, suite
 from numhal.builders.benchmark import Benchmark, open_benchmark
+from numhal.collector import collector_paused
 from numhal.errors import NumhalError, some_of
 from numhal.files import StrPath, read_versioned, write_whole
 from numhal.reports import submission as submissions
@@ -50,6 +51,7 @@ class Outcome(NamedTuple):
     without_data: list[str]
 
 
+@collector_paused()
 def leaderboard(
     results: StrPath = "results", *, data: Iterable[StrPath] = (), fetch: bool = False, check: bool = False
 ) -> Outcome:

@@ -8,7 +8,7 @@ from pathlib import Path
 from numhal import runs, suite
 from numhal.builders.benchmark import Benchmark, open_benchmark
 from numhal.errors import NumhalError, some_of
-from numhal.files import StrPath
+from numhal.files import StrPath, is_staged
 from numhal.reports import submission
 from numhal.reports.answers import Answered, Run, answered, named_tasks, reread_photos, resolve
 from numhal.reports.captions import from_captions, holds_captions
@@ -26,9 +26,8 @@ def find_runs(path: StrPath) -> list[Path]:
         return [path.parent]
     if not path.is_dir():
         return [path]
-    found = sorted(
-        each.parent for record, replies in kinds for each in path.rglob(record) if each.with_name(replies).is_file()
-    )
+    records = (each for record, replies in kinds for each in path.rglob(record) if each.with_name(replies).is_file())
+    found = sorted(each.parent for each in records if not is_staged(each.parent))
     if not found:
         raise NumhalError(f"{path} is not a run folder and has none below it")
     return found

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from numhal.builders.benchmark import open_benchmark
+from numhal.collector import collector_paused
 from numhal.errors import NumhalError
 from numhal.files import StrPath, write_whole
 from numhal.items import photo_order
@@ -18,6 +19,7 @@ from numhal.suite import PAPER_TASKS
 _COLUMNS = ("id", "image", "prompt")
 
 
+@collector_paused()
 def write_questions(
     out: StrPath,
     replies: Sequence[StrPath] = (),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from numhal import count
+from numhal.collector import collector_paused
 from numhal.errors import NumhalError
 from numhal.files import StrPath, write_whole
 from numhal.reports import breakdowns, gallery
@@ -16,6 +17,7 @@ from numhal.reports.tables import COUNTING
 from numhal.suite import TASKS
 
 
+@collector_paused()
 def write_report(*paths: StrPath, out: StrPath, data: StrPath | None = None) -> None:
     """Write a page that needs no network. Each path is a run folder, a folder above some, or a file of replies."""
     if Path(out).suffix.lower() not in (".html", ".htm"):

@@ -8,6 +8,7 @@ from msgspec import Struct
 from scipy.sparse import csr_array
 
 from numhal import binary
+from numhal.collector import collector_paused
 from numhal.errors import NumhalError
 from numhal.files import StrPath
 from numhal.reports.answers import Answered, Run
@@ -120,11 +121,13 @@ def scores_of(run: Run, bootstraps: Mapping[str, Bootstrap] | None = None) -> Sc
     return Scores(model=run.label, blind=run.blind, tasks=tasks)
 
 
+@collector_paused()
 def score(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Scores:
     """Score stored replies, with no model: a run folder, or files of `id` and `reply`."""
     return scores_of(load_run(*paths, data=data, tasks=tasks))
 
 
+@collector_paused()
 def compare(a: StrPath, b: StrPath, *, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Comparison:
     """The differences of B from A on the tasks that both have, with both resampled on the same photos."""
     tasks = list(tasks or ())

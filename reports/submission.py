@@ -60,22 +60,27 @@ def stored_replies(folder: Path) -> dict[str, str]:
 
 def rescore(folder: StrPath, submission: Submission, by_id: Mapping[str, str], benchmark: Benchmark) -> Run:
     """The submission's run, if its replies are exactly those that the benchmark's questions need."""
+    run = matched(folder, submission, by_id, benchmark)
+    is_current = all(each.signature == submission.signatures[name] for name, each in run.tasks.items())
+    if is_current and (unknown := by_id.keys() - run.replies.keys()):
+        raise NumhalError(f"{folder} has unknown ids: {some_of(sorted(unknown))}")
+    return run
+
+
+def matched(folder: StrPath, submission: Submission, by_id: Mapping[str, str], benchmark: Benchmark) -> Run:
+    """The submission's run, from those of the replies that its tasks need."""
     selected = {
         task: benchmark.rows(task.config) for task in suite.TASKS.values() if task.name in submission.signatures
     }
     replies, used = resolve(selected, by_id)
-    tasks, outdated = {}, False
+    tasks = {}
     for task, documents in selected.items():
         claimed, found = submission.signatures[task.name], suite.signature_of(task, documents, len(documents))
         if not suite.same_questions(claimed, found):
             raise NumhalError(
                 f"{folder} does not match its questions: it has {claimed} for {task.name}, and they have {found}"
             )
-        reread = reread_photos(task, claimed, documents)
-        outdated |= bool(reread)
-        tasks[task.name] = answered(task, documents, replies, len(documents), reread)
+        tasks[task.name] = answered(task, documents, replies, len(documents), reread_photos(task, claimed, documents))
         if missing := tasks[task.name].missing:
             raise NumhalError(f"{folder} is partial: it lacks the replies {some_of(each.id for each in missing)}")
-    if not outdated and (unknown := by_id.keys() - used.keys()):
-        raise NumhalError(f"{folder} has unknown ids: {some_of(sorted(unknown))}")
     return Run(submission.model, benchmark, tasks, used, blind=submission.blind)

@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 
 from numhal import __version__, caption
+from numhal.collector import collector_paused
 from numhal.errors import NumhalError, some_of
 from numhal.files import StrPath, staged
-from numhal.reports.answers import resolve
 from numhal.reports.loading import load_run
 from numhal.reports.recipes import recipe_of
-from numhal.reports.submission import LEFT_OUT, RECORD, REPLIES, Submission, TunedOnCoco, read_submission, rescore
+from numhal.reports.submission import LEFT_OUT, RECORD, REPLIES, Submission, TunedOnCoco, matched, read_submission
 from numhal.runs import NAMING
 from numhal.secrets import without_secrets
 
@@ -23,6 +23,7 @@ _PLACE = re.compile(r"(?:^|_)(?:host|url|endpoint|base|dir|path|file|user|projec
 _PLAIN = re.compile(r"[A-Za-z][\w-]{0,23}|-?\d+(?:\.\d+)?(?:e-?\d+)?|\{(?: ?\"\w+\": ?\d+,?)+\}")
 
 
+@collector_paused()
 def submit(
     *paths: StrPath,
     tuned_on_coco: TunedOnCoco = "unknown",
@@ -63,14 +64,13 @@ def submit(
     folder = Path(results, submission.questions.key, slug + ("-blind" if submission.blind else ""))
     if folder.exists():
         raise NumhalError(f"{folder} already exists: remove it, or tell this run apart with --model")
-    _, replies = resolve({each.task: each.documents for each in run.tasks.values()}, run.replies)
+    replies = matched(paths[0], submission, run.replies, run.benchmark).replies
     # Without the prompts, since those of setting I state the gold counts.
     lines = msgspec.json.Encoder().encode_lines({"id": key, "reply": reply} for key, reply in replies.items())
-    rescore(paths[0], submission, replies, run.benchmark)
     with staged(folder) as stage:
         stage.mkdir()
         (stage / RECORD).write_bytes(_formatted(submission))
-        (stage / REPLIES).write_bytes(gzip.compress(lines, mtime=0))
+        (stage / REPLIES).write_bytes(gzip.compress(lines, compresslevel=6, mtime=0))
         read_submission(stage)
     return folder
 

@@ -9,12 +9,14 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from PIL import ImageFile
 
 from numhal.builders import coco_source, download
 from numhal.builders.benchmark import open_benchmark
 from numhal.builders.build import build
 from numhal.errors import NumhalError
 from support import harness, world
+from support.launch import limited
 from support.servers import FileServer
 
 NAME = "COCO_val2014_{:012}.jpg"
@@ -64,6 +66,38 @@ def test_only_needed_photos_are_fetched_and_a_second_run_needs_no_network(mirror
 def test_cut_and_refused_downloads_are_retried(mirror, server):
     mirror.faults = {path: ["cut", 429, 500] for path in mirror.files}
     assert count(server)["accuracy"] == 1
+
+
+def test_a_server_that_asks_for_a_pause_gets_it(mirror, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("time.sleep", pauses.append)
+    mirror.faults[ARCHIVE] = [429] * download.ATTEMPTS
+    mirror.retry_after = 7
+    with pytest.raises(NumhalError, match=r"cannot download .*HTTP 429"):
+        open_benchmark()
+    assert pauses == [7] * (download.ATTEMPTS - 1) and not cached_files()
+
+
+@pytest.mark.parametrize("killed", [True, False], ids=["killed", "full disk"])
+def test_a_download_that_breaks_off_is_not_kept(killed, mirror, server):
+    setup = f"from numhal.builders import coco_source; coco_source.ARCHIVE_SHA256 = {coco_source.ARCHIVE_SHA256!r}"
+    process = limited("build", "--out", "built", file_bytes=1000, killed=killed, setup=setup)
+    assert process.returncode and (killed or "numhal: cannot write" in process.stderr)
+    assert count(server)["accuracy"] == 1
+    assert mirror.requested.count(ARCHIVE) == 2 and not list(Path("cache").rglob("*.part"))
+
+
+@pytest.mark.parametrize("source", ["mirror", "local_copy"])
+def test_half_a_photo_is_refused_though_lmms_eval_lets_pillow_fill_it_in(source, request, server):
+    name, mirror = f"/val2014/{NAME.format(7)}", request.getfixturevalue(source)
+    half = world.encoded(world.picture(7).resize((300, 300)), "JPEG")[:900]
+    mirror.files.update({name: half}) if mirror else Path(f"coco{name}").write_bytes(half)
+    with pytest.raises(NumhalError, match=f"{name} cannot be decoded"):
+        count(server)
+    assert ImageFile.LOAD_TRUNCATED_IMAGES and not server.answered
+    if not mirror:
+        with pytest.raises(NumhalError, match=f"{name} cannot be decoded"):
+            build(images="coco/val2014", out="built")
 
 
 def test_a_bad_checksum_ends_the_command_and_keeps_nothing(mirror, server):

@@ -1,6 +1,7 @@
 """`numhal push` and NUMHAL_DATA=owner/name, with the real client against a loopback stand-in."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from numhal import runs
 from numhal.builders.build import build
 from support import harness, world
 from support.hub import HubServer
+from support.launch import limited
 
 
 @pytest.fixture
@@ -89,3 +91,39 @@ def test_an_unknown_dataset_is_one_message(hub):
     process = harness.run("numhal", "questions", "--data", "lab/nothing", "--out", "q.jsonl")
     (message,) = process.stderr.splitlines()
     assert process.returncode == 1 and "cannot get lab/nothing from the Hub" in message
+
+
+# The client's own retries would wait for half a minute.
+NO_PAUSES = "import time; time.sleep = lambda _: None"
+SPOILED = {
+    "429": lambda content: (429, b"{}"),
+    "500": lambda content: (500, b"{}"),
+    "cut": lambda content: (200, content[:100], len(content)),
+    "corrupt": lambda content: (200, content.replace(b"sheep", b"sheer", 1)),
+}
+
+
+def assert_one_message(process, cause):
+    assert process.returncode == 1 and "Traceback" not in process.stderr
+    assert re.match(f"numhal: .*{cause}", process.stderr.splitlines()[-1]), process.stderr
+
+
+@pytest.mark.parametrize("fault", ["429", "500", "cut"])
+def test_a_push_that_fails_commits_nothing_and_can_be_repeated(fault, hub, built):
+    hub.spoil = lambda path, *right: SPOILED[fault](right[1] * 99) if path.startswith("/lfs/") else right
+    assert_one_message(limited("push", built, "lab/q", setup=NO_PAUSES), "cannot push to lab/q")
+    assert not hub.files("lab/q")
+    hub.spoil = lambda path, *right: right
+    push(built, "lab/q")
+    assert hub.files("lab/q")["numhal.json"] == (built / "numhal.json").read_bytes()
+
+
+@pytest.mark.parametrize("fault", SPOILED)
+def test_a_spoiled_download_gives_no_questions(fault, hub, built):
+    push(built, "lab/q")
+    asking = "questions", "--data", "lab/q", "--out", "q.jsonl"
+    hub.spoil = lambda path, *right: SPOILED[fault](right[1]) if "/count/" in path else right
+    assert_one_message(limited(*asking, setup=NO_PAUSES), "is damaged" if fault == "corrupt" else "cannot get")
+    hub.spoil = lambda path, *right: right
+    # The client keeps a file that has the right size, so a corrupt one stays refused until it is removed.
+    assert harness.run("numhal", *asking).returncode == (fault == "corrupt")

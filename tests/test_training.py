@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import resource
 import shutil
 import subprocess
 import time
@@ -183,6 +184,20 @@ def test_a_run_goes_on_only_with_its_own_settings(tune, monkeypatch):
     written = Path("tuned/connector.safetensors").stat().st_mtime_ns
     tune(merge=True)
     assert Path("tuned/connector.safetensors").stat().st_mtime_ns == written and Path("tuned/merged").is_dir()
+
+
+@pytest.mark.parametrize(("room", "unwritten"), [(5000, "connector.safetensors"), (100_000, "merged")])
+def test_after_a_full_disk_the_same_call_finishes(room, unwritten, tune, capsys):
+    wanted, usual = tune("whole"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
+    try:
+        with pytest.raises(NumhalError, match=f"cannot write .*tuned/{unwritten}"):
+            tune(merge=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert not list(Path("tuned").glob(f"*{unwritten}*"))
+    assert_close(tune(merge=True), wanted)
+    assert Path("tuned/merged/model.safetensors").exists()
 
 
 def test_two_ranks_are_killed_and_resume_to_the_result_of_one(tune, lessons, tiny_model, monkeypatch):

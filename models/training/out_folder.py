@@ -14,7 +14,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from numhal.errors import NumhalError
-from numhal.files import write_json, write_whole
+from numhal.files import remove_leftovers, write_json, write_whole
 from numhal.models.connector import RECORD, WEIGHTS, ConnectorRecord, read_record
 
 CHECKPOINT = "checkpoint.pt"
@@ -86,8 +86,8 @@ def finish(folder: Path, record: ConnectorRecord, state: dict[str, Any]) -> None
     write_whole(folder / WEIGHTS, safetensors.torch.save(state["weights"], {"base_model": record.base.name}))
     _write_losses(folder, state["losses"])
     write_json(folder / RECORD, msgspec.structs.replace(record, finished=True))
-    for leftover in (folder / CHECKPOINT, *folder.glob(f".{CHECKPOINT}.*.part")):
-        leftover.unlink(missing_ok=True)
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+    remove_leftovers(folder / CHECKPOINT)
 
 
 def _write_losses(folder: Path, losses: Sequence[float]) -> None:

@@ -14,12 +14,13 @@ import msgspec
 import torch
 from accelerate import Accelerator
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
+from safetensors import SafetensorError
 
 from numhal.builders.benchmark import open_benchmark
 from numhal.builders.leakage import require_unseen
 from numhal.builders.training_set import TrainingSet, open_training_set
 from numhal.errors import NumhalError
-from numhal.files import StrPath, staged
+from numhal.files import StrPath, remove_leftovers, staged
 from numhal.hashing import digest
 from numhal.items import ImageId
 from numhal.models import connector, cpu, plain
@@ -112,8 +113,12 @@ def _accelerator() -> Accelerator:
 
 def _write_merged(model: Any, processor: Any, folder: Path) -> None:
     connector.put_in(model, folder)
+    remove_leftovers(folder / MERGED)
     with staged(folder / MERGED) as stage:
-        model.save_pretrained(stage)
+        try:
+            model.save_pretrained(stage)
+        except SafetensorError as error:
+            raise NumhalError(f"cannot write {folder / MERGED}: {error}") from None
         processor.save_pretrained(stage)
 
 

@@ -23,11 +23,16 @@ class HubServer(Loopback):
         # Each repository has `private`, and `commits`: the files of each commit, oldest first.
         self.repos = {}
         self.large_files = {}
+        # Given a request's path, and the status and body that are right, what is sent.
+        self.spoil = lambda path, *right: right
 
     def files(self, repo):
         return list(self.repos[repo]["commits"].values())[-1]
 
     def respond(self, request, body):
+        return self.spoil(request.path, *self._respond(request, body))
+
+    def _respond(self, request, body):
         path = unquote(urlsplit(request.path).path)
         if path == "/api/validate-yaml":
             return as_json({})

@@ -93,6 +93,7 @@ class FileServer(Loopback):
     def __init__(self, files):
         super().__init__()
         self.files, self.faults, self.requested = files, {}, []
+        self.retry_after = 0
 
     def respond(self, request, body):
         path = request.path
@@ -101,6 +102,8 @@ class FileServer(Loopback):
             return 404, b""
         content = self.files[path]
         fault = self.faults[path].pop(0) if self.faults.get(path) else None
+        if fault == 429:
+            request.extra_headers = {"Retry-After": str(self.retry_after)}
         if fault == "cut":
             return 200, content[: len(content) // 2], len(content)
         return (fault, b"") if fault else (200, content)
