@@ -1,8 +1,9 @@
 """Reading and checking a COCO-format annotation file."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Protocol
 
@@ -10,10 +11,11 @@ import msgspec
 from msgspec import Struct
 
 from numhal.errors import NumhalError, some_of
-from numhal.files import read_text
+from numhal.files import read_json
 
 LARGEST_FILE = 2 * 2**30
 LABELLED_BY = "model_labelled_by"
+_MEANT = "a COCO annotation file of object instances"
 
 # Some exporters write whole numbers as floats.
 Id = int | float | str
@@ -40,13 +42,17 @@ class Annotation(Struct, gc=False):
     image_id: Id
     category_id: Id
     id: Id | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
     bbox: tuple[float, ...] | None = None
 
 
 class Category(Struct):
     id: Id
     name: str
+
+    def __post_init__(self) -> None:
+        # macOS writes accents apart from their letters, and the name decides random draws.
+        self.name = unicodedata.normalize("NFC", self.name)
 
 
 class License(Struct):
@@ -61,7 +67,7 @@ class CocoFile(Struct):
     images: list[Image]
     annotations: list[Annotation]
     categories: list[Category]
-    licenses: list[License] | License | None = None
+    licenses: list[License | str] | License | str | None = None
     info: Any = None
 
 
@@ -72,21 +78,14 @@ class CocoObject(Protocol):
 
 
 def read_annotations(source: Path | CocoObject) -> CocoFile:
-    label = source if isinstance(source, Path) else "the COCO object"
-    text = read_text(source, LARGEST_FILE) if isinstance(source, Path) else ""
+    if isinstance(source, Path):
+        if source.is_dir():
+            raise NumhalError(f"{source} is a folder: name {_MEANT}, and convert YOLO or VOC labels to one first")
+        return read_json(source, CocoFile, LARGEST_FILE, _MEANT)
     try:
-        if isinstance(source, Path):
-            coco = msgspec.json.decode(text, type=CocoFile, strict=False)
-        else:
-            coco = msgspec.convert(source.dataset, type=CocoFile, strict=False)
-        _check_ids(coco)
+        return msgspec.convert(source.dataset, type=CocoFile, strict=False)
     except msgspec.ValidationError as error:
-        raise NumhalError(f"{label} is not a COCO annotation file of object instances: {error}") from None
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise NumhalError(f"{label} is not whole, valid JSON: {error}") from None
-    except NumhalError as error:
-        raise NumhalError(f"{label}: {error}") from None
-    return coco
+        raise NumhalError(f"the COCO object is not that of {_MEANT}: {error}") from None
 
 
 def id_key(photo: object) -> str:
@@ -99,12 +98,12 @@ def labelled_by(info: Any) -> str | None:
     return str(info[LABELLED_BY]) if isinstance(info, dict) and info.get(LABELLED_BY) else None
 
 
-def _check_ids(coco: CocoFile) -> None:
+def check_ids(coco: CocoFile) -> None:
     photos = require_distinct("photo id", [image.id for image in coco.images])
     categories = require_distinct("category id", [category.id for category in coco.categories])
     require_distinct("annotation id", [row.id for row in coco.annotations if row.id is not None])
-    _require_known("photo id", (row.image_id for row in coco.annotations), photos)
-    _require_known("category id", (row.category_id for row in coco.annotations), categories)
+    _match("photo id", coco.annotations, "image_id", photos)
+    _match("category id", coco.annotations, "category_id", categories)
 
 
 def require_distinct(kind: str, values: list[Any]) -> set[Any]:
@@ -114,6 +113,12 @@ def require_distinct(kind: str, values: list[Any]) -> set[Any]:
     return distinct
 
 
-def _require_known(kind: str, used: Iterable[Id], known: set[Id]) -> None:
-    if unknown := set(used) - known:
-        raise NumhalError(f"annotations refer to the unknown {kind} {some_of(sorted(unknown, key=str))}")
+def _match(kind: str, rows: list[Annotation], field: str, known: set[Id]) -> None:
+    """Let each row's `field` be one of the known ids, where it writes that as text for a number or the reverse."""
+    if not (unknown := set(map(attrgetter(field), rows)) - known):
+        return
+    by_key = {id_key(each): each for each in known}
+    if missing := [each for each in unknown if id_key(each) not in by_key or len(by_key) < len(known)]:
+        raise NumhalError(f"annotations refer to the unknown {kind} {some_of(sorted(missing, key=str))}")
+    for row in rows:
+        setattr(row, field, by_key[id_key(getattr(row, field))])

@@ -14,7 +14,7 @@ from msgspec import Struct
 from numhal import caption
 from numhal.builders.annotations import LARGEST_FILE, Id, id_key
 from numhal.errors import NumhalError, some_of
-from numhal.files import read_text
+from numhal.files import read_json
 from numhal.items import Contents, ImageId, Name
 from numhal.readers.caption import Vocabulary, by_distinct_name, lexicon_of
 from numhal.samplers import co_occurrences
@@ -51,10 +51,7 @@ def vocabulary_of(names: Mapping[str, Name]) -> str:
 
 def read_references(path: Path, photos: Collection[ImageId]) -> dict[ImageId, list[str]]:
     """These photos' captions, from a file in COCO's format."""
-    try:
-        rows = msgspec.json.decode(read_text(path, LARGEST_FILE), type=_References, strict=False).annotations
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise NumhalError(f"{path} is not a COCO file of captions: {error}") from None
+    rows = read_json(path, _References, LARGEST_FILE, "a COCO file of captions").annotations
     ids, found = {id_key(photo): photo for photo in photos}, defaultdict(list)
     for row in rows:
         if (key := id_key(row.image_id)) in ids:

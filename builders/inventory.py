@@ -16,6 +16,7 @@ from numhal.builders.annotations import (
     Id,
     Image,
     License,
+    check_ids,
     labelled_by,
     read_annotations,
     require_distinct,
@@ -78,6 +79,7 @@ def inventory_of(annotations: StrPath | CocoObject) -> Inventory:
     source = Path(annotations) if isinstance(annotations, str | PathLike) else annotations
     coco, path = read_annotations(source), source if isinstance(source, Path) else None
     with _named_in_errors(path):
+        check_ids(coco)
         return _take_inventory(coco, path)
 
 
@@ -100,7 +102,7 @@ def _take_inventory(coco: CocoFile, path: Path | None) -> Inventory:
         if pair not in unknown
     ]
     images = {image_ids[image.id]: image for image in coco.images}
-    licenses = [coco.licenses] if isinstance(coco.licenses, License) else coco.licenses or []
+    licenses = coco.licenses if isinstance(coco.licenses, list) else [coco.licenses]
     present: dict[ImageId, dict[str, int | None]] = defaultdict(dict)
     for pair, found in rows.items():
         present[image_ids[pair[0]]][pair[1]] = None if pair in unknown else len(found)
@@ -108,7 +110,7 @@ def _take_inventory(coco: CocoFile, path: Path | None) -> Inventory:
     return Inventory(
         path=path,
         info=coco.info,
-        licenses=licenses,
+        licenses=[each for each in licenses if isinstance(each, License)],
         images=images,
         items=items,
         crowded=len(crowded),

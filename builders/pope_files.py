@@ -33,7 +33,9 @@ def read_polls(paths: Iterable[Path], inventory: Inventory) -> dict[str, list[Po
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if found := sorted(each for each in path.glob("[!.]*") if each.is_file() and _samplers(each)):
+    # Windows marks a download with a second file.
+    files = (each for each in path.glob("[!.]*") if each.is_file() and each.suffix != ".Identifier")
+    if found := sorted(filter(_samplers, files)):
         return found
     raise NumhalError(f"{path} has no file named after one of POPE's samplers: {', '.join(SAMPLERS)}")
 
@@ -43,7 +45,9 @@ def _samplers(path: Path) -> list[str]:
 
 
 def _keys(name: str) -> set[str]:
-    return {name.casefold(), name.casefold().rpartition("/")[2]}
+    """A name in a folder is also found without the folder, and a bare one with any."""
+    name = name.casefold()
+    return {name, name.rpartition("/")[2] if "/" in name else f"*/{name}"}
 
 
 def _read(path: Path, photos: dict[str, list[int | str]]) -> list[Poll]:
@@ -53,7 +57,8 @@ def _read(path: Path, photos: dict[str, list[int | str]]) -> list[Poll]:
         asked = _QUESTION.fullmatch(text)
         if not asked or label not in ("yes", "no"):
             raise NumhalError(f"{path}, line {line} is not 'Is there a ... in the image?' with the label yes or no")
-        if len(found := photos.get(image.casefold(), [])) == 1:
+        name = image.casefold().replace("\\", "/")
+        if len(found := photos.get(name) or photos.get(f"*/{name.rpartition('/')[2]}", [])) == 1:
             polls.append(Poll(found[0], asked[1], name_of(asked[1]), label == "yes", text))
         else:
             unknown[image] = None

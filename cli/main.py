@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -130,6 +131,8 @@ def main() -> None:
     # A label that the terminal cannot show must not fail a finished command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Pillow warns of photos that are within our own limit.
+    warnings.filterwarnings("ignore", "Image size")
     # A scheduler's stop then removes what is half written. A rank that waits for another could not act on it.
     if "WORLD_SIZE" not in os.environ:
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

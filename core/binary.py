@@ -64,7 +64,7 @@ def statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
 TASK = Task(
     name="numhal_binary",
     config="binary",
-    version=1,
+    version=2,
     signed_columns=("singular", "plural", "count", "question_truth", "question_near", "answer_near"),
     prompts=prompts,
     statistics=statistics,

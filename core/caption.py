@@ -95,7 +95,7 @@ TASKS = [
     Task(
         name=f"numhal_caption_{kind}",
         config="caption",
-        version=1,
+        version=2,
         signed_columns=("present", "absent", "counts", *RANKINGS, "vocabulary"),
         prompts=partial(prompts, prompt),
         statistics=partial(statistics, prompt),

@@ -62,7 +62,7 @@ def statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
 TASK = Task(
     name="numhal_compare",
     config="compare",
-    version=1,
+    version=2,
     signed_columns=("singular_1", "plural_1", "count_1", "singular_2", "plural_2", "count_2", *QUESTION_COLUMNS),
     prompts=prompts,
     statistics=statistics,

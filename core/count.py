@@ -70,7 +70,7 @@ def f1(classes: Sequence[Statistic], occurrences: Array, weighted: bool) -> Arra
 TASK = Task(
     name="numhal_count",
     config="count",
-    version=1,
+    version=2,
     signed_columns=("singular", "plural", "answer"),
     prompts=prompts,
     statistics=statistics,

@@ -5,6 +5,7 @@ import glob
 import gzip
 import json
 import os
+import re
 import shutil
 import uuid
 import zlib
@@ -20,6 +21,7 @@ from numhal.errors import NumhalError
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
+TOO_DEEP = "nests lists and objects deeper than Python reads, which is about 1,000 levels"
 # No room, or another job got there first.
 _WRITING_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOTEMPTY)
 
@@ -95,9 +97,25 @@ def read_text(path: Path, largest: int) -> str:
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
         raise NumhalError(
-            f"{path} is not text in UTF-8, nor named .gz ({error.reason} at byte {error.start})"
+            f"{path} is not text in UTF-8, at line {line}: unpack an archive, and save a spreadsheet as CSV UTF-8"
         ) from None
+
+
+def read_json(path: Path, kind: type[T], largest: int, meant: str) -> T:
+    """A user's JSON file, which is `meant` to be something. Numbers may be written as text."""
+    text = read_text(path, largest)
+    try:
+        return msgspec.json.decode(text, type=kind, strict=False)
+    except RecursionError:
+        raise NumhalError(f"{path} {TOO_DEEP}") from None
+    except msgspec.ValidationError as error:
+        raise NumhalError(f"{path} is not {meant}: {error}") from None
+    except msgspec.DecodeError as error:
+        at = re.search(r"byte (\d+)", str(error))
+        there = f", at {text.encode()[int(at[1]) :][:20].decode(errors='replace')!r}" if at else ""
+        raise NumhalError(f"{path} is not whole, valid JSON, as {meant} is: {error}{there}") from None
 
 
 def write_whole(target: Path, content: bytes) -> None:

@@ -77,7 +77,7 @@ TASKS = [
     Task(
         name=f"numhal_pope_{sampler}",
         config=f"pope_{sampler}",
-        version=1,
+        version=2,
         signed_columns=_SIGNED,
         prompts=prompts,
         statistics=statistics,
@@ -94,7 +94,7 @@ REWORDED_TASKS = [
     Task(
         name=f"{task.name}_reworded",
         config=task.config,
-        version=1,
+        version=2,
         signed_columns=_SIGNED,
         prompts=reworded_prompts,
         statistics=reworded_statistics,

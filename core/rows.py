@@ -10,12 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from numhal.errors import NumhalError, some_of
-from numhal.files import read_text
+from numhal.files import TOO_DEEP, read_text
 
 LARGEST_FILE = 2**30
+# About 250,000 tokens.
+LONGEST_TEXT = 1_000_000
 # Spreadsheets put titles and notes above the header.
 _HEADER_WITHIN = 20
 _BLANK = re.compile(r"\s*")
+# What pandas writes for a cell that holds a list, a chat message or bytes.
+_PYTHON_VALUE = re.compile(r"""\[?\{'(?:role|generated_text)': |(?:\[['"].*['"]\]|b'.*')$""")
+# A typographic apostrophe, after Excel has taken UTF-8 for Windows-1252. "isn't" would read as "is".
+_GARBLED = "â€™"
 
 # Each is a name, or names of which one will do. The last is the column of free text.
 Columns = Sequence[str | tuple[str, ...]]
@@ -28,11 +34,16 @@ class OtherColumns(NumhalError):
 
 def read_rows(path: Path, columns: Columns) -> Rows:
     """Each row with its line, under lower-case names. An empty CSV cell in the last of the columns is None."""
-    text = read_text(path, LARGEST_FILE)
+    # Joined files keep each one's byte-order mark, and Windows' `copy` adds an end mark.
+    text = read_text(path, LARGEST_FILE).replace("\n\ufeff", "\n").removesuffix("\x1a")
     is_json = text.lstrip()[:1] in ("{", "[")
     for line, row in _json_rows(text, path) if is_json else _csv_rows(text, path, columns):
-        if not _named(columns, row):
+        if not (names := _named(columns, row)):
             raise OtherColumns(f"{path}, line {line}: a row needs {_listed(columns)}, and has {some_of(row, 6)}")
+        if isinstance(row[names[0]], dict | list):
+            raise NumhalError(f"{path}, line {line} has whole columns, not a row: give pandas orient='records'")
+        if isinstance(free := row[names[-1]], str) and len(free) > LONGEST_TEXT:
+            raise NumhalError(f"{path}, line {line}: the {names[-1]} is over the limit of {LONGEST_TEXT:,} characters")
         yield line, row
 
 
@@ -49,14 +60,17 @@ def _listed(columns: Columns) -> str:
 
 
 def _json_rows(text: str, path: Path) -> Rows:
-    decode = json.JSONDecoder().raw_decode
+    decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
     line, start, end = 1, 0, 0
     while (following := _BLANK.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, start = line + text.count("\n", start, following), following
         try:
             value, end = decode(text, start)
-        except (ValueError, RecursionError) as error:
-            raise NumhalError(f"{path}, line {line} is not a JSON object: {error}") from None
+        except RecursionError:
+            raise NumhalError(f"{path}, line {line} {TOO_DEEP}") from None
+        except ValueError as error:
+            at, cause = getattr(error, "lineno", line), getattr(error, "msg", error)
+            raise NumhalError(f"{path}, line {at} is not whole, valid JSON: {cause}") from None
         for row in value if isinstance(value, list) else [value]:
             if not isinstance(row, dict):
                 raise NumhalError(f"{path}, line {line} is not a JSON object")
@@ -70,7 +84,8 @@ def _csv_rows(text: str, path: Path, columns: Columns) -> Rows:
         for separator in ",;\t|":
             header = [name.strip(' "').lower() for name in line.strip("\r\n").split(separator)]
             if (names := _named(columns, header)) and all(header.count(name) == 1 for name in names):
-                yield from _csv_body(csv.reader(lines, delimiter=separator, strict=True), header, names, above, path)
+                reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+                yield from _csv_body(reader, header, names, above, path)
                 return
     raise OtherColumns(f"{path} is neither JSON lines nor CSV with {_listed(columns)}: it starts with {text[:30]!r}")
 
@@ -86,8 +101,12 @@ def _csv_body(reader: Any, header: list[str], names: list[str], above: int, path
             ):
                 raise NumhalError(f"{path}, line {line} has more cells than the header: put each {free} in quotes")
             if len(cells) <= place and any(map(str.strip, cells)):
-                raise NumhalError(f"{path}, line {line} has no {free} cell: put a {free} of several lines in quotes")
+                raise NumhalError(f"{path}, line {line} has no {free} cell: it is cut off, or lacks its quotes")
             row = dict(zip(header, cells, strict=False))
+            if _PYTHON_VALUE.match(row.get(free, "")):
+                raise NumhalError(f"{path}, line {line} has a Python value for its {free}: write the text inside it")
+            if _GARBLED in row.get(free, ""):
+                raise NumhalError(f"{path}, line {line} has {_GARBLED} for an apostrophe: import the original as UTF-8")
             # An empty cell has not been filled in yet, and joined files repeat their header.
             is_filled = bool(row.get(free, "").strip())
             if (name := row.get(key, "").strip().lower()) != key and (name or is_filled):

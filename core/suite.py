@@ -1,6 +1,5 @@
 """The tasks together: what is still to ask, and the signature of what was scored."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -18,9 +17,6 @@ GROUPS = {
     "numhal_pope_reworded": pope.REWORDED_TASKS,
 }
 TASKS = {task.name: task for group in ("numhal_all", "numhal_pope_reworded") for task in GROUPS[group]}
-_FAILURE = re.compile(r"\s*\[(?:LMMS_EVAL_[A-Z_]+|GENERATION_FAILED|ERROR)\b")
-# What a user's own loop tends to store when a request fails. A count would be read from "Error: 429".
-_EXCEPTION = re.compile(r"\s*(?:\w*(?:Error|ERROR|Exception)(?: code)?:|Traceback \(most recent)")
 
 
 class Question(NamedTuple):
@@ -44,15 +40,6 @@ def pending(documents: Iterable[tuple[Task, Document]], replies: Mapping[ImageId
             if prompt not in known:
                 by_photo.setdefault(image_id, {})[Question(image_id, document["photo"], prompt)] = None
     return [question for questions in by_photo.values() for question in questions]
-
-
-def is_failure(text: str) -> bool:
-    """Whether a text is what lmms-eval's backends give in place of a reply when a request fails."""
-    return bool(_FAILURE.match(text))
-
-
-def is_exception(text: str) -> bool:
-    return bool(_EXCEPTION.match(text))
 
 
 def document_fingerprint(task: Task, document: Document) -> str:

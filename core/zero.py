@@ -27,7 +27,7 @@ def statistics(document: Document, replies: Replies) -> dict[str, Statistic]:
 TASK = Task(
     name="numhal_zero",
     config="zero",
-    version=1,
+    version=2,
     signed_columns=("singular", "plural", "question_poll", "samplers"),
     prompts=prompts,
     statistics=statistics,

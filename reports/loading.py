@@ -8,12 +8,14 @@ from pathlib import Path
 from numhal import runs, suite
 from numhal.builders.benchmark import Benchmark, open_benchmark
 from numhal.errors import NumhalError, some_of
+from numhal.failures import is_placeholder
 from numhal.files import StrPath, is_staged
 from numhal.reports import submission
 from numhal.reports.answers import Answered, Run, answered, named_tasks, reread_photos, resolve
 from numhal.reports.captions import from_captions, holds_captions
 from numhal.reports.recipes import rebuilt
 from numhal.reports.reply_files import merged, read_replies
+from numhal.rows import OtherColumns
 from numhal.suite import Question
 from numhal.task import Task
 
@@ -48,11 +50,15 @@ def load_run(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] 
     elif holds_captions(found[0]):
         run = from_captions(found, data, wanted)
     else:
-        run = from_files(found, open_benchmark(data), wanted)
+        try:
+            run = from_files(found, open_benchmark(data), wanted)
+        except OtherColumns as error:
+            raise NumhalError(f"{error}. A file of captions has rows of image_id and caption instead") from None
+    if not run.replies:
+        raise NumhalError(f"{found[0]} has no replies: each is empty or stands for a failed request")
     if not any(each.documents for each in run.tasks.values()):
-        raise NumhalError(
-            f"{found[0]} has all the replies of no document of {', '.join(task.name for task in wanted) or 'any task'}"
-        )
+        asked = ", ".join(task.name for task in wanted) or "any task"
+        raise NumhalError(f"{found[0]} answers no document of {asked} in full: it has other prompts, or too few")
     return run
 
 
@@ -60,7 +66,7 @@ def from_files(paths: Sequence[Path], benchmark: Benchmark, tasks: Sequence[Task
     """Without `tasks`: those that the files were made for."""
     source = ", ".join(map(str, paths))
     rows = chain.from_iterable(map(read_replies, paths))
-    by_id = merged(((key, reply) for key, reply in rows if not suite.is_exception(reply)), source)
+    by_id = merged(((key, reply) for key, reply in rows if not is_placeholder(reply)), source)
     known = (task for task in suite.TASKS.values() if task in tasks or task.config in benchmark.record.rows)
     everything = {task: benchmark.rows(task.config) for task in known}
     replies, used = resolve(everything, by_id)

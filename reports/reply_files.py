@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from numhal.errors import NumhalError, some_of
+from numhal.failures import is_failure
 from numhal.rows import read_rows
-from numhal.suite import is_failure
 
 
 def merged(rows: Iterable[tuple[str, str]], source: object) -> dict[str, str]:

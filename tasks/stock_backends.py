@@ -14,7 +14,7 @@ from loguru import logger
 from tqdm import tqdm
 
 from numhal.errors import NumhalError
-from numhal.suite import is_failure
+from numhal.failures import is_failure
 
 _UNUSABLE = {
     "batch_gpt4": "sends a photo as text",

@@ -2,6 +2,7 @@ import gzip
 import json
 import random
 import shutil
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
 from numhal import binary
-from numhal.builders import annotations, image_table
+from numhal.builders import image_table
 from numhal.builders.benchmark import open_benchmark
 from numhal.builders.build import build
 from numhal.builders.names import name_of
@@ -138,6 +139,18 @@ def test_files_as_people_save_them(encoding, name):
     assert [(row["plural"], row["answer"]) for row in rows("built", "count")] == [("crème brûlées", 2)]
 
 
+def test_what_exporters_write_loosely_gives_the_same_questions():
+    coco = world.coco({photo: {"crème brûlée": photo, "dog": 1} for photo in range(1, 9)})
+    coco["annotations"][0]["iscrowd"] = 1
+    build(saved(coco), out="strict")
+    coco["licenses"] = ["CC BY"]
+    coco["categories"][0]["name"] = unicodedata.normalize("NFD", "crème brûlée")
+    for at, row in enumerate(coco["annotations"]):
+        row.update(image_id=str(row["image_id"]), iscrowd=[0.0, "0", "false"][at % 3] if at else 1.0)
+    build(saved(coco), out="loose")
+    assert questions("loose") == questions("strict")
+
+
 @pytest.mark.parametrize("folder", ["export", "export/images"])
 @pytest.mark.parametrize(
     "written",
@@ -209,7 +222,7 @@ BAD_FILES = {
     "empty": (b"", "not whole, valid JSON"),
     "csv": (b"image,label\n1,dog\n", "not whole, valid JSON"),
     "photo": (world.encoded(world.picture(1)), "not text in UTF-8"),
-    "deep": (b'{"info":' + b"[" * 200_000, "not whole, valid JSON"),
+    "NaN": (GOOD.replace(b'"bbox"', b'"area": NaN, "bbox"'), "not whole, valid JSON.*at 'NaN"),
     "detections": (b'[{"image_id": 1, "score": 0.9}]', "not a COCO annotation file"),
     "captions": (b'{"images": [], "annotations": [{"image_id": 1, "caption": "a"}]}', "missing required field"),
     "no rows": (b'{"images": [], "annotations": [], "categories": []}', "no annotation"),
@@ -236,14 +249,10 @@ def test_a_bad_file_is_named_with_its_cause_and_nothing_is_written(kind):
     assert [path.name for path in Path().iterdir()] == ["bad.json"]
 
 
-def test_gzip_faults_and_the_size_limit(monkeypatch):
+def test_a_cut_gzip_file():
     Path("cut.json.gz").write_bytes(gzip.compress(GOOD)[:200])
     with pytest.raises(NumhalError, match=r"cut\.json\.gz is a truncated"):
         build("cut.json.gz", out="built")
-    monkeypatch.setattr(annotations, "LARGEST_FILE", len(GOOD) - 1)
-    Path("large.json.gz").write_bytes(gzip.compress(GOOD))
-    with pytest.raises(NumhalError, match="more than the limit"):
-        build("large.json.gz", out="built")
 
 
 @pytest.mark.parametrize(

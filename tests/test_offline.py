@@ -1,8 +1,6 @@
 """`numhal questions`, `score` and `compare`, and the reference models."""
 
-import csv
 import gzip
-import io
 import json
 import math
 import os
@@ -21,7 +19,6 @@ from sklearn.metrics import f1_score
 from numhal import count, runs, task
 from numhal.builders.build import build
 from numhal.errors import NumhalError
-from numhal.reports.questions import write_questions
 from numhal.reports.scoring import Bootstrap, compare, score
 from support import harness, offline, scripts, world
 
@@ -69,75 +66,6 @@ def test_our_commands_import_neither_torch_nor_the_harness():
     subprocess.run([sys.executable, "-c", program, os.environ["NUMHAL_DATA"]], check=True, capture_output=True)
 
 
-def as_csv(rows, separator=",", header=("id", "reply"), above="", end="\r\n"):
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator=end).writerows([header, *(row.values() for row in rows)])
-    return above + text.getvalue()
-
-
-FORMS = {
-    "csv": lambda rows: as_csv(rows).encode(),
-    "Excel in Europe": lambda rows: as_csv(rows, ";", ("ID", " Reply "), "sep=;\r\n").encode("utf-8-sig"),
-    "Excel's Unicode text": lambda rows: as_csv(rows, "\t").encode("utf-16"),
-    "title and blank rows": lambda rows: (as_csv(rows, above="My replies,\n\n", end="\n") + ",\n\n").encode(),
-    "two files joined": lambda rows: (as_csv(rows[:9]) + as_csv(rows[5:])).encode(),
-    "jsonl from Windows": lambda rows: "\r\n\r\n".join(map(json.dumps, rows)).encode("utf-8-sig"),
-    "json array": lambda rows: json.dumps(
-        [{"Id": row["id"].upper(), "Reply": row["reply"]} for row in rows], indent=1
-    ).encode(),
-    "after a failure": lambda rows: "\n".join(
-        map(json.dumps, [{**rows[0], "reply": "[LMMS_EVAL_REQUEST_FAILED after 5 retries]"}, *rows])
-    ).encode(),
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_reply_files_as_people_save_them(form):
-    clean = offline.replies("verbose", "clean.jsonl")
-    Path("saved.csv").write_bytes(FORMS[form](offline.lines(clean)))
-    assert repr(score("saved.csv").tasks) == repr(score(clean).tasks)
-
-
-def test_questions_as_a_spreadsheet_to_fill_in():
-    write_questions("sheet.csv", tasks=["numhal_count"], limit=4)
-    rows = list(csv.DictReader(Path("sheet.csv").read_text("utf-8-sig").splitlines()))
-    for row in rows[:3]:
-        row["reply"] = scripts.reply("perfect", world.photo_of(Image.open(row["image"])), row["prompt"])
-    Path("sheet.csv").write_text(as_csv(rows, header=rows[0]))
-    found = score("sheet.csv").tasks["numhal_count"]
-    assert found.partial and found.signature.endswith(":3/30") and rows[3]["id"] in found.missing_ids
-    assert found.metrics["accuracy"].value == 1
-    with pytest.raises(NumhalError, match="may hold replies"):
-        write_questions("sheet.csv")
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ('{"id": "q0", "reply": "2"}', "1 ids that are no question.*'q0'"),
-        ('{"id": "ID", "reply": "2"}\n{"id": "ID", "reply": "3"}', "conflicting replies for the id 'ID'"),
-        (
-            '{"id": "ID", "answer": "2"}',
-            "line 1: a row needs one column id and one column reply, and has 'id', 'answer'",
-        ),
-        ('{"id": "ID", "reply": "2"}\n{"id": "', "line 2 is not a JSON object"),
-        ('{"id": "ID", "reply": ["2"]}', "must be text"),
-        ('{"id": "ID", "reply": null}', "no document"),
-        ("id,reply\nID,No, there are 3", "line 2 has more cells"),
-        ("id,reply\nID,Let me count.\n2", "line 3 has no reply cell"),
-        ('{"id": "ID", "reply": "Error: 429 rate limit"}', "no document"),
-        ('id,reply\nID,"2', "not valid CSV"),
-        ("question,answer\n1,2", "one column id and one column reply"),
-    ],
-)
-def test_a_bad_reply_file_is_named_with_its_cause(content, cause):
-    write_questions("q.jsonl", limit=1)
-    key = offline.lines("q.jsonl")[0]["id"]
-    Path("bad.txt").write_text(content.replace("ID", key))
-    with pytest.raises(NumhalError, match=f"^bad.txt.*{cause.replace('ID', key)}"):
-        score("bad.txt")
-
-
 def test_a_run_folder_is_never_whole_without_all_its_replies(server):
     harness.evaluate("openai", server.arguments("off_by_one"))
     (folder,) = harness.run_folders()
@@ -165,7 +93,7 @@ def test_setting_two_about_another_count_is_not_asked_and_is_reported(server):
 def test_a_run_is_not_scored_on_other_questions(server):
     harness.evaluate("openai", server.arguments("perfect"))
     build(world.write(Path("other")), images="other/photos", out="reseeded", seed=1)
-    with pytest.raises(NumhalError, match=r"answers v1:.*reseeded has v1:"):
+    with pytest.raises(NumhalError, match=r"answers v2:.*reseeded has v2:"):
         score("numhal-runs", data="reseeded")
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageColor
 from scipy import ndimage
 
-from numhal.builders import pictures, scenes
+from numhal.builders import scenes
 from numhal.builders.benchmark import open_benchmark
 from numhal.builders.build import build
 from numhal.errors import NumhalError
@@ -49,12 +49,6 @@ def test_the_model_gets_what_a_person_sees_whatever_the_file_is_named(kind):
     assert 0x0112 not in seen.getexif()
 
 
-def test_too_many_pixels(monkeypatch):
-    monkeypatch.setattr(pictures, "MOST_PIXELS", 31)
-    with pytest.raises(NumhalError, match="limit of 31 pixels"):
-        pictures.decode(world.encoded(RED), "red.png")
-
-
 def test_scenes_show_exactly_the_counts_that_they_claim():
     assert harness.run("numhal", "scenes", "--out", "drawn", "--count", 40, "--seed", 3).returncode == 0
     build("drawn/annotations.json", images="drawn/images", out="built")
@@ -71,15 +65,15 @@ def test_the_embedded_scenes_keep_their_signatures():
     benchmark = open_benchmark("scenes")
     tables = {task: benchmark.documents(task.config).to_pylist() for task in GROUPS["numhal_all"]}
     assert [Part(task, 0, rows, len(rows)).selection().signature for task, rows in tables.items()] == [
-        "v1:2706c659777b:295/295",
-        "v1:b8f67ea0ec0b:295/295",
-        "v1:29d01885336b:230/230",
-        "v1:cf618618b93c:330/330",
-        "v1:b9717dd865a1:330/330",
-        "v1:c9b88a8e76f0:330/330",
-        "v1:44b1127380e7:344/344",
-        "v1:0bc7b30cf8e4:120/120",
-        "v1:450ac04ada3f:120/120",
+        "v2:2706c659777b:295/295",
+        "v2:b8f67ea0ec0b:295/295",
+        "v2:29d01885336b:230/230",
+        "v2:cf618618b93c:330/330",
+        "v2:b9717dd865a1:330/330",
+        "v2:c9b88a8e76f0:330/330",
+        "v2:44b1127380e7:344/344",
+        "v2:0bc7b30cf8e4:120/120",
+        "v2:450ac04ada3f:120/120",
     ]
 
 

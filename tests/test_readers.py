@@ -372,3 +372,20 @@ def test_any_text_reads_as_a_legal_value(reply):
     assert read("count", reply) in (None, *range(1001))
     assert read("binary", reply) in (None, "yes", "no")
     assert {read("open", reply), read("choice", reply)} <= {None, "dog", "bicycle", "same"}
+
+
+@pytest.mark.parametrize(
+    "quoted", ["'{}'", "‘{}’", "['{}']", "The answer is '{}'.", "I'd say it's clear. Answer: '{}'"]
+)
+@pytest.mark.parametrize(
+    ("kind", "word", "value"),
+    [
+        ("binary", "yes", "yes"),
+        ("binary", "No", "no"),
+        ("choice", "B", "bicycle"),
+        ("open", "dog", "dog"),
+        ("count", "3", 3),
+    ],
+)
+def test_single_quotes_are_not_apostrophes(quoted, kind, word, value):
+    assert read(kind, quoted.format(word)) == value

@@ -34,15 +34,13 @@ _NO_ADJECTIVE = re.compile(
     r"\b(?:an?|the|of|in|on|at|by|to|for|from|with|without|near|behind|under|over|inside|into|as|or|but|is|are|was|were"
     r"|has|have|that|which|who|where|while|his|her|its|their|this|these|some|several|many|each|one|two|three|and(?= $)"
     r"|stor(?:y|ey)|level|(?<!double )(?<!double-)decker|tiers?|wheel(?:ed)?|door|layer|year|seater|lane|piece|inch"
-    r"|foot|engine|way|side"
-    r"|\w*[^su\W]s|men|women|people|children)(?![\w-])"
+    r"|foot|engine|way|side|\w*[^su\W]s|men|women|people|children)(?![\w-])"
 )
 _NEUTRAL = {"different", "separate", "distinct", "individual", "visible", "total"}
 _AT_LEAST = re.compile(r"\b(?:at least|more than|over|another|other|additional|including) $")
 _NO_COMMITMENT = re.compile(
-    r"\b(?:at most|up to|(?:less|fewer) than|between|(?:one|two|three|four|five|six|seven|eight|nine|ten|\d) ?(?:or"
-    r"|to|-)"
-    r"|each|every|per|which|this) ?$"
+    r"\b(?:at most|up to|(?:less|fewer) than|between|(?:one|two|three|four|five|six|seven|eight|nine|ten|\d)"
+    r" ?(?:or|to|-)|each|every|per|which|this) ?$"
 )
 _ONLY = re.compile(r"\b(?:only|just|exactly) $")
 _MORE = re.compile(r"\b(?:another|(?<!the )other|additional|more|third|few|several)(?: [a-z]+){0,2} $")

@@ -18,8 +18,7 @@ _ANNOUNCED_LETTER = re.compile(
 )
 _APPROVED_LETTER = re.compile(
     rf"(?<![\w'])(?<!or )(?<!and ){_PICK}(?:,? [^.\n]{{0,90}}?)?? (?:is|seems|would be|appears to be)(?: the)?"
-    rf"(?: most| only)?"
-    r" (?:correct|right(?! [a-z]{2})|true|accurate|best|answer)\b"
+    r"(?: most| only)? (?:correct|right(?! [a-z]{2})|true|accurate|best|answer)\b"
 )
 _OPENING_LETTER = re.compile(rf"^[- ]{{0,2}}{_PICK}", re.MULTILINE)
 _NAMED_LETTER = re.compile(rf"(?=(?i:option|choice) |\([A-E]\)|(?<=[.:] )[A-E](?:[.)]|$)){_PICK}")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from numhal.items import Name
@@ -103,6 +104,8 @@ def _is_alternative(text: str, one: Numeral, other: Numeral) -> bool:
     return len(between) < _CONTEXT and not restarts and bool(_ALTERNATIVE.fullmatch(between))
 
 
+# A reply that loops has the same words around hundreds of numbers.
+@lru_cache(maxsize=1024)
 def _subject(before: str, after: str, name: Name) -> Literal["asked", "nothing", "unknown", "other"]:
     """What a number counts: the noun after it, or else the one that it is attached to."""
     found = _PHRASE.match(after)

@@ -14,10 +14,8 @@ _LONGEST_NAME = 12
 # What can follow a noun that is not the first half of another, as in "one pizza slice".
 AFTER_A_NOUN = re.compile(
     r"\s*(?:[.,;:!?)\n]|$)| (?:\w+(?:ing|ed|ly|[^su]s)|is|isn't|are|aren't|was|has|have|can|cannot|do|in|on|at|by|to"
-    r"|for"
-    r"|of|with|near|next|and|or|nor|that|which|who|behind|beside|under|inside|closer?|toward|further|visible|present"
-    r"|also"
-    r"|here|there|anywhere|shown|seen|within|among)\b"
+    r"|for|of|with|near|next|and|or|nor|that|which|who|behind|beside|under|inside|closer?|toward|further|visible"
+    r"|present|also|here|there|anywhere|shown|seen|within|among)\b"
 )
 # Before a noun: a stuffed bear is no bear, and a train car no car.
 LIKENESS = re.compile(

@@ -16,8 +16,10 @@ _MARKED_ANSWER = re.compile(
 )
 _TURN = re.compile(r"(?:^|(?<=\s))(?:ASSISTANT:|Assistant:|assistant\n|\[/INST\])")
 _NEXT_TURN = re.compile(r"\n(?:USER|User|Human|Question):")
-_MARKUP = re.compile(r"\x1b\[[\d;]{0,12}m|</?[a-zA-Z|][^<>]{0,60}>|\\[()\[\]]|[*`$\"“”{}]|(?<!\w)[#>]+ ")
+_MARKUP = re.compile(r"\x1b\[[\d;]{0,12}m|</?[a-zA-Z|][^<>]{0,60}>|\\[()\[\]]|[*`$\"“”{}]|(?<![\w#>])[#>]+ ")
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "–": "-", "−": "-", "—": " - ", "。": ". ", "_": " ", "\r": "\n"})
+# Quotation marks, which the readers would take for apostrophes.
+_QUOTED = re.compile(r"(?<![\w'])'(?=\S)((?:[^'\n]|\b'\b){1,200})'(?!\w)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _IF = re.compile(r"\b(?:if|unless)\b", re.IGNORECASE)
 _SUPPOSING = re.compile(
@@ -82,7 +84,7 @@ def _without_reasoning(reply: str) -> str:
 
 def _one_spacing(text: str) -> str:
     text = _MARKUP.sub("", unicodedata.normalize("NFKC", text)).translate(_TYPOGRAPHY)
-    lines = (" ".join(line.split()) for line in text.split("\n"))
+    lines = (" ".join(line.split()) for line in _QUOTED.sub(r"\1", text).split("\n"))
     return "\n".join(line for line in lines if line)
 
 

@@ -17,11 +17,10 @@ _WORD = (
 )
 _JUDGEMENT = (
     r"(?P<negation>(?:\bnot|n't)(?: (?:think|believe|appear to be|seem to be|that's|that|this|it's|it|is|be|quite"
-    r"|entirely"
-    r"|exactly|completely|fully|totally|really)\b){0,4} )?"
+    r"|entirely|exactly|completely|fully|totally|really)\b){0,4} )?"
     r"\b(?:(?P<agrees>correct|true|accurate|agree|affirmative|(?:(?<=is )|(?<='s )|(?<=are )|(?<='re )|(?<=not )"
-    r"|(?<=n't )"
-    r"|(?<=quite )|^)right(?! [a-z]))|(?P<denies>incorrect|false|inaccurate|wrong|untrue|mistaken|disagree))\b"
+    r"|(?<=n't )|(?<=quite )|^)right(?! [a-z]))|(?P<denies>incorrect|false|inaccurate|wrong|untrue|mistaken"
+    r"|disagree))\b"
     r"(?! (?:answer|number|count|statement|option|response))"
 )
 _ANNOUNCED = re.compile(
