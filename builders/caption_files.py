@@ -17,14 +17,14 @@ def read_captions(path: Path) -> dict[tuple[str, str | None], str | None]:
     A request that failed has None for its caption.
     """
     captions: dict[tuple[str, str | None], str | None] = {}
-    named_caption = False
+    may_be_prompts = True
     for line, row in read_rows(path, COLUMNS):
         photo, text = row["image_id"], row.get("caption", row.get("text"))
         if not isinstance(photo, int | float | str) or not str(photo).strip() or not isinstance(text, str | None):
             raise NumhalError(f"{path}, line {line}: a row needs a photo's id, and a caption that is text")
         if row.get("text", text) != text:
             raise NumhalError(f"{path}, line {line} has both a caption and a text: keep only the model's")
-        named_caption |= "caption" in row
+        may_be_prompts &= row.keys().isdisjoint({"caption", "prompt"})
         asked = str(row.get("prompt", "")).casefold()
         kind = next((kind for kind, prompt in PROMPTS.items() if prompt.casefold().rstrip(".") in asked), None)
         key = id_key(photo), kind
@@ -36,6 +36,6 @@ def read_captions(path: Path) -> dict[tuple[str, str | None], str | None]:
             raise NumhalError(f"{path}, line {line} is a second caption of the photo {key[0]!r}")
     if not captions:
         raise NumhalError(f"{path} has no captions")
-    if not named_caption and len(captions) > 1 and len(set(captions.values())) == 1:
+    if may_be_prompts and len(captions) > 1 and len(set(captions.values())) == 1:
         raise NumhalError(f"{path} has one text in every row, as a prompt would be: name the captions' column caption")
     return captions

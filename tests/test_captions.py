@@ -184,7 +184,7 @@ def test_captions_of_any_coco_photos_need_no_build(monkeypatch):
     references = [{"image_id": photo, "caption": "A dog, a man and a car."} for photo in street.COUNTS]
     Path("coco/annotations/captions_val2014.json").write_text(json.dumps({"annotations": references}))
     monkeypatch.setenv("NUMHAL_COCO", "coco")
-    rows = [{"image_id": photo, "prompt": SHORT, "text": street.CAPTION + " " * photo} for photo in (3, 5)]
+    rows = [{"image_id": photo, "prompt": SHORT, "text": street.CAPTION} for photo in (3, 5)]
     (task,) = score(offline.write("c.jsonl", rows)).tasks.values()
     assert task.signature.endswith(":2/2") and task.metrics["chair_s"].value == 0
     failed = [*rows, {**rows[0], "image_id": 7, "text": "Error: 429"}]
