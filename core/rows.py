@@ -47,6 +47,10 @@ def read_rows(path: Path, columns: Columns) -> Rows:
         yield line, row
 
 
+def _column(written: str) -> str:
+    return written.strip(' \t"').lower().replace(" ", "_")
+
+
 def _named(columns: Columns, header: Collection[str]) -> list[str]:
     """The columns' names in this header, or nothing if it lacks one."""
     found = [
@@ -74,7 +78,7 @@ def _json_rows(text: str, path: Path) -> Rows:
         for row in value if isinstance(value, list) else [value]:
             if not isinstance(row, dict):
                 raise NumhalError(f"{path}, line {line} is not a JSON object")
-            yield line, {key.strip().lower(): each for key, each in row.items()}
+            yield line, {_column(key): each for key, each in row.items()}
 
 
 def _csv_rows(text: str, path: Path, columns: Columns) -> Rows:
@@ -82,7 +86,7 @@ def _csv_rows(text: str, path: Path, columns: Columns) -> Rows:
     lines = io.StringIO(text, newline="")
     for above, line in enumerate(islice(lines, _HEADER_WITHIN), start=1):
         for separator in ",;\t|":
-            header = [name.strip(' "').lower() for name in line.strip("\r\n").split(separator)]
+            header = [_column(name) for name in line.strip("\r\n").split(separator)]
             if (names := _named(columns, header)) and all(header.count(name) == 1 for name in names):
                 reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
                 yield from _csv_body(reader, header, names, above, path)
@@ -109,7 +113,7 @@ def _csv_body(reader: Any, header: list[str], names: list[str], above: int, path
                 raise NumhalError(f"{path}, line {line} has {_GARBLED} for an apostrophe: import the original as UTF-8")
             # An empty cell has not been filled in yet, and joined files repeat their header.
             is_filled = bool(row.get(free, "").strip())
-            if (name := row.get(key, "").strip().lower()) != key and (name or is_filled):
+            if (name := _column(row.get(key, ""))) != key and (name or is_filled):
                 yield line, row if is_filled else {**row, free: None}
     except csv.Error as error:
         raise NumhalError(f"{path}, line {above + reader.line_num} is not valid CSV: {error}") from None

@@ -167,7 +167,7 @@ def test_a_file_of_captions_in_any_usual_form(form):
     text = {
         "list": json.dumps(rows),
         "pretty": "".join(json.dumps(row, indent=4) for row in rows),
-        "csv": "\ufeffImage_ID;Caption\r\n" + "".join(f"{photo};{street.CAPTION}\r\n" for photo in street.COUNTS),
+        "csv": "\ufeffImage ID;Caption\r\n" + "".join(f"{photo};{street.CAPTION}\r\n" for photo in street.COUNTS),
     }[form]
     Path("captions").write_text(text)
     data = street.built(Path("street"))
