@@ -17,7 +17,7 @@ from numhal.builders.cache import cached
 from numhal.builders.folder import Folder
 from numhal.builders.layout import RECORD, SPLIT, read_record
 from numhal.builders.summary import summary
-from numhal.errors import NumhalError, some_of
+from numhal.errors import NumhalError, first_line, some_of
 from numhal.files import StrPath
 from numhal.hashing import digest
 
@@ -90,7 +90,7 @@ def open_hub_dataset(name: str) -> Benchmark:
         hf_hub_download(repo, RECORD, repo_type="dataset", revision=revision or None)
         snapshot = Path(snapshot_download(repo, repo_type="dataset", revision=revision or None))
     except (OSError, ValueError, httpx.HTTPError) as error:
-        raise NumhalError(f"cannot get {name} from the Hub: {str(error).strip().splitlines()[0]}") from None
+        raise NumhalError(f"cannot get {name} from the Hub: {first_line(error)}") from None
     # The client gives what its cache holds when the Hub stops answering.
     if lacking := [config for config in read_record(snapshot).rows if not (snapshot / config).is_dir()]:
         raise NumhalError(f"cannot get all of {name} from the Hub: {some_of(lacking)} did not come")

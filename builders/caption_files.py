@@ -6,6 +6,7 @@ from numhal.builders.annotations import id_key
 from numhal.caption import PROMPTS
 from numhal.errors import NumhalError
 from numhal.failures import is_placeholder
+from numhal.files import well_formed
 from numhal.rows import read_rows
 
 COLUMNS = ("image_id", ("caption", "text"))
@@ -22,7 +23,7 @@ def read_captions(path: Path) -> dict[tuple[str, str | None], str | None]:
         photo, text = row["image_id"], row.get("caption", row.get("text"))
         if not isinstance(photo, int | float | str) or not str(photo).strip() or not isinstance(text, str | None):
             raise NumhalError(f"{path}, line {line}: a row needs a photo's id, and a caption that is text")
-        if row.get("text", text) != text:
+        if row.get("text", text) not in (text, *PROMPTS.values()):
             raise NumhalError(f"{path}, line {line} has both a caption and a text: keep only the model's")
         may_be_prompts &= row.keys().isdisjoint({"caption", "prompt"})
         asked = str(row.get("prompt", "")).casefold()
@@ -31,11 +32,11 @@ def read_captions(path: Path) -> dict[tuple[str, str | None], str | None]:
         if text is None or is_placeholder(text):
             captions.setdefault(key, None)
         elif captions.get(key) in (None, text):
-            captions[key] = text.encode(errors="replace").decode()
+            captions[key] = well_formed(text)
         else:
             raise NumhalError(f"{path}, line {line} is a second caption of the photo {key[0]!r}")
     if not captions:
         raise NumhalError(f"{path} has no captions")
-    if may_be_prompts and len(captions) > 1 and len(set(captions.values())) == 1:
+    if may_be_prompts and len(captions) > 1 and len(set(captions.values())) == 1 and None not in captions.values():
         raise NumhalError(f"{path} has one text in every row, as a prompt would be: name the captions' column caption")
     return captions

@@ -4,6 +4,7 @@ import os
 import shutil
 import zipfile
 from pathlib import Path
+from threading import Event
 
 from numhal.builders.cache import cache_root, cached
 from numhal.errors import NumhalError
@@ -92,8 +93,11 @@ def photo_file(path: str) -> Path:
     return cache_root() / "coco" / ("photos" if root == OFFICIAL else f"photos-{digest(root)}") / path
 
 
-def fetch_photo(path: str) -> None:
+def fetch_photo(given_up: Event, path: str) -> None:
     from numhal.builders.download import download
     from numhal.builders.pictures import require_decodable
 
-    download(f"{location()}{path}", photo_file(path), lambda file, url: require_decodable(file.read_bytes(), url))
+    def check(file: Path, url: str) -> None:
+        require_decodable(file.read_bytes(), url)
+
+    download(f"{location()}{path}", photo_file(path), check, given_up=given_up)

@@ -20,10 +20,18 @@ LONGEST_PAUSE_SECONDS = 120
 _thread = threading.local()
 
 
-def download(url: str, target: Path, check: Callable[[Path, str], object], show_progress: bool = False) -> None:
+def download(
+    url: str,
+    target: Path,
+    check: Callable[[Path, str], object],
+    show_progress: bool = False,
+    given_up: threading.Event | None = None,
+) -> None:
     """Put the file at `target` once `check`, given it and the URL to name in a message, has accepted it."""
+    given_up = given_up or threading.Event()
     retrying = tenacity.Retrying(
-        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        sleep=given_up.wait,  # type: ignore[arg-type]
+        stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_when_event_set(given_up),
         wait=tenacity.wait_combine(
             tenacity.wait_exponential(FIRST_PAUSE_SECONDS), tenacity.wait_exception(_asked_pause)
         ),

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +72,10 @@ class PhotoStore:
             if isinstance(root := coco_source.location(), Path):
                 raise NumhalError(f"{len(absent):,} photos are missing from NUMHAL_COCO, {root}: {some_of(absent)}")
             with alone_at(coco_source.photo_file(absent[0]).parent):
-                _in_parallel(coco_source.fetch_photo, _absent(absent), "Fetching photos")
+                ended = threading.Event()
+                _in_parallel(
+                    partial(coco_source.fetch_photo, ended), _absent(absent), "Fetching photos", on_end=ended.set
+                )
         return dict(zip(ids, _in_parallel(self._checksum, ids, "Checking photos", workers=4), strict=True))
 
     def content(self, image_id: ImageId) -> bytes:
@@ -118,10 +121,17 @@ def _absent(coco_paths: Iterable[str]) -> list[str]:
     return [path for path in coco_paths if not coco_source.photo_file(path).is_file()]
 
 
-def _in_parallel(work: Callable[[Any], Any], jobs: list[Any], title: str, workers: int = PARALLEL_FETCHES) -> list[Any]:
+def _in_parallel(
+    work: Callable[[Any], Any],
+    jobs: list[Any],
+    title: str,
+    workers: int = PARALLEL_FETCHES,
+    on_end: Callable[[], None] = lambda: None,
+) -> list[Any]:
     pool = ThreadPoolExecutor(workers)
     with refusing_cut_files():
         try:
             return list(tqdm(pool.map(work, jobs), total=len(jobs), desc=title, unit="photo", delay=1))
         finally:
+            on_end()
             pool.shutdown(cancel_futures=True)

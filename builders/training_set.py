@@ -37,6 +37,7 @@ class TrainingRecord(Struct, kw_only=True):
     # Rows by config, and examples by kind.
     rows: dict[str, int]
     kinds: dict[str, int]
+    stored_photos: int
 
 
 @collector_paused()
@@ -67,6 +68,7 @@ def build_training(
         seed=seed,
         rows={QUESTIONS: len(made), IMAGES: len(photos)},
         kinds=dict(sorted(Counter(example.kind for example in made).items())),
+        stored_photos=0 if images is None else len(photos),
     )
     names = {photo["image_id"]: photo["file_name"] for photo in photos}
     columns = dict(zip(Example._fields, map(list, zip(*made, strict=True)), strict=True))

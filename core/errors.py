@@ -17,6 +17,11 @@ def some_of(names: Iterable[object], most: int = 3) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def first_line(error: BaseException) -> str:
+    """What a library's error says, without its pages of advice."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 @contextmanager
 def fatal_under_lmms_eval() -> Iterator[None]:
     """End the `lmms-eval` command on an exception, which it would print before it exits with 0.

@@ -4,10 +4,15 @@ import re
 from http import HTTPStatus
 
 _FROM_A_BACKEND = re.compile(r"\s*\[(?:LMMS_EVAL_[A-Z_]+|GENERATION_FAILED|ERROR)\b")
-_STATUS = "|".join(f"{each.value} {each.phrase}" for each in HTTPStatus if each >= 400)
+_PHRASE = "|".join(each.phrase for each in HTTPStatus if each >= 400)
 _EXCEPTION = re.compile(
-    r"\s*(?:(?:[\w.]*(?:Error|Exception)|(?i:(?:http |api )?error|exception))(?: code)?(?::|\(| [45]\d\d\b)"
-    rf"|HTTP [45]\d\d\b|{_STATUS}|[45]\d\d (?:(?:Client|Server) Error|[A-Z_]{{8}})"
+    r"\s*(?:"
+    # "openai.RateLimitError: ...", "Error generating response: ...", "API call failed: ..."
+    r"(?:[\w.]*(?:Error|Exception)|(?i:(?:http |api )?error|exception))(?: code)?(?::|\(| - )"
+    r"|(?i:(?:an )?error (?:occurred|during|while|in|\w+ing)\b[^.\n]{0,40}|[\w ]{0,30}failed):"
+    # A status, unless a caption goes on: "Error 404 on a laptop".
+    rf"|(?:(?i:(?:http |api )?error|http) [45]\d\d(?: (?:{_PHRASE}))?|[45]\d\d (?:{_PHRASE}|(?:Client|Server) Error"
+    r"|[A-Z_]{8,40}))(?! [A-Za-z]|\w)"
     r"|Traceback \(most recent|(?:Request timed out|Connection error)\.\s*$)"
 )
 # What pandas, databases and spreadsheets write for a value that they lack.

@@ -118,6 +118,11 @@ def read_json(path: Path, kind: type[T], largest: int, meant: str) -> T:
         raise NumhalError(f"{path} is not whole, valid JSON, as {meant} is: {error}{there}") from None
 
 
+def well_formed(text: str) -> str:
+    """The text without lone surrogates, which JSON can bring in and UTF-8 cannot store."""
+    return text.encode(errors="replace").decode()
+
+
 def write_whole(target: Path, content: bytes) -> None:
     with staged(target) as stage, stage.open("wb") as file:
         file.write(content)

@@ -18,8 +18,8 @@ LONGEST_TEXT = 1_000_000
 # Spreadsheets put titles and notes above the header.
 _HEADER_WITHIN = 20
 _BLANK = re.compile(r"\s*")
-# What pandas writes for a cell that holds a list, a chat message or bytes.
-_PYTHON_VALUE = re.compile(r"""\[?\{'(?:role|generated_text)': |(?:\[['"].*['"]\]|b'.*')$""")
+# What pandas writes for a chat message, bytes, or a list whose text it has escaped.
+_PYTHON_VALUE = re.compile(r"""\[?\{'(?:role|generated_text)': |b'.*'$|\[['"].*\\[n']""")
 # A typographic apostrophe, after Excel has taken UTF-8 for Windows-1252. "isn't" would read as "is".
 _GARBLED = "â€™"
 

@@ -7,6 +7,7 @@ import torch
 from PIL import ImageOps
 from transformers.image_utils import load_image
 
+from numhal.errors import first_line
 from numhal.models import plain
 from numhal.models.decoding import Decoding
 from numhal.models.fast import Row
@@ -28,7 +29,7 @@ def fault(route: Route, model: Any, processor: Any, messages: plain.Messages) ->
     except Exception as error:
         if plain.is_out_of_memory(error):
             raise
-        return str(error).partition("\n")[0] or type(error).__name__
+        return first_line(error)
     return None if found <= TOLERANCE[model.dtype] else f"its logits are {found:.1%} off"
 
 

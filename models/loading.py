@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import find_adapter_config_file
 
-from numhal.errors import NumhalError, some_of
+from numhal.errors import NumhalError, first_line, some_of
 from numhal.models import cpu
 
 DTYPES = ("auto", "bfloat16", "float16", "float32")
@@ -91,4 +91,4 @@ def loading(pretrained: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, SafetensorError, httpx.HTTPError) as error:
-        raise NumhalError(f"cannot load {pretrained}: {str(error).strip().splitlines()[0]}") from None
+        raise NumhalError(f"cannot load {pretrained}: {first_line(error)}") from None

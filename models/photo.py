@@ -3,16 +3,16 @@
 import copy
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils._pytree import tree_leaves
 from transformers import BatchFeature
 
 from numhal.models import plain
 from numhal.models.packing import Prefix
-from numhal.models.vision import Features
+from numhal.models.vision import Features, each_tensor
 
 Inputs = dict[str, torch.Tensor]
 
@@ -69,9 +69,11 @@ class Photo:
 
     def size(self) -> int:
         """The bytes that it holds."""
+        tensors: list[torch.Tensor] = []
         with self._lock:
             held = [self.pixels, *self._inputs.values(), self.features and self.features.output]
-            storages = [each.untyped_storage() for each in tree_leaves(held) if torch.is_tensor(each)]
+            each_tensor(partial(_noted, tensors), held)
+        storages = [each.untyped_storage() for each in tensors]
         return sum({each.data_ptr(): each.nbytes() for each in storages}.values())
 
     def forget_questions(self) -> None:
@@ -85,6 +87,11 @@ class Photo:
             else str(each)
             for each in self.pixels.values()
         )
+
+
+def _noted(seen: list[torch.Tensor], tensor: torch.Tensor) -> torch.Tensor:
+    seen.append(tensor)
+    return tensor
 
 
 def _stand_in(pixels: torch.Tensor) -> torch.Tensor:

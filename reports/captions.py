@@ -48,9 +48,8 @@ def from_captions(paths: Sequence[Path], data: StrPath | None, tasks: Sequence[T
     if unknown := sorted({*ids} - {document["id"] for document in documents}):
         raise NumhalError(
             f"{len(unknown):,} of the captions are of photos that {benchmark.name} does not have captioned: the id "
-            f"{some_of(unknown)}. An image_id must be the photo's id in the annotations, not its name. For other "
-            f"photos, "
-            f"build with --caption-photos {paths[0]}"
+            f"{some_of(unknown)}. An image_id is the photo's id in the annotations, not its name. "
+            f"For other photos, build with --caption-photos {paths[0]}"
         )
     found, by_id = {}, {}
     for kind, captions in by_kind.items():

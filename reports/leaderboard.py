@@ -25,6 +25,7 @@ from numhal.reports.tables import HEADLINE
 FORMAT = 1
 SCORES = "scores.json"
 PAGES = {"README.md": "leaderboard.md", "index.html": "leaderboard.html"}
+_STALE = "without their follow-up question"
 _UNREMARKABLE = {"revision", "fast", "attn_implementation"}
 _PROTOCOL = {"max_new_tokens": 1024, "temperature": 0, "do_sample": False, "until": []}
 
@@ -121,7 +122,11 @@ def _score(folder: Path, entry: Submission, benchmark: Benchmark | None, last: _
                 f"{folder} has not been scored as it stands, and its questions are not here: give --data or --fetch"
             )
         return last
-    tasks = scores_of(submissions.rescore(folder, entry, replies, benchmark)).tasks
+    run = submissions.rescore(folder, entry, replies, benchmark)
+    tasks = scores_of(run).tasks
+    for name, each in run.tasks.items():
+        if each.stale:
+            tasks[name].labels.append(f"{each.stale:,} {_STALE}")
     metrics: dict[str, Any] = {
         name: {
             metric: tuple(None if math.isnan(value) else round(value, 6) for value in msgspec.structs.astuple(each))
@@ -152,13 +157,9 @@ def _board(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, _Sc
         }
         rank = tasks[count.TASK.name].metrics["macro_f1"].value if count.TASK.name in tasks else -1
         label = entry.model + (" (blind)" if entry.blind else "")
-        rows.append(
-            (
-                -rank,
-                name,
-                {"label": label, "entry": entry, "settings": _settings(entry), "folder": name, "tasks": tasks},
-            )
-        )
+        stale = [f"{task}: {text}" for task, each in tasks.items() for text in each.labels if text.endswith(_STALE)]
+        row = {"label": label, "entry": entry, "settings": _settings(entry), "folder": name}
+        rows.append((-rank, name, {**row, "stale": stale, "tasks": tasks}))
     signatures = {task: each for name in entries for task, each in scored[name].signatures.items()}
     return {
         "title": recipe.title,

@@ -53,7 +53,7 @@ def load_run(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] 
         try:
             run = from_files(found, open_benchmark(data), wanted)
         except OtherColumns as error:
-            raise NumhalError(f"{error}. A file of captions has rows of image_id and caption instead") from None
+            raise NumhalError(f"{error}. For captions the columns are image_id and caption") from None
     if not run.replies:
         raise NumhalError(f"{found[0]} has no replies: each is empty or stands for a failed request")
     if not any(each.documents for each in run.tasks.values()):

@@ -69,7 +69,8 @@ def recipe_of(benchmark: Benchmark, tasks: Collection[Task]) -> Recipe:
     parts: list[object] = [(row["photo"], row["id"], row["answer"]) for row in rows]
     if beyond:
         others = (task for task in GROUPS["numhal_all"] if task not in PAPER_TASKS and task.config in record.rows)
-        parts += [signature_of(task, benchmark.rows(task.config), 0) for task in others]
+        # A board is known by its questions, under any version of the tasks.
+        parts += ["v1:" + signature_of(task, benchmark.rows(task.config), 0).partition(":")[2] for task in others]
     return Recipe("private", record.k, record.seed, dataset=digest(*parts, length=8))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from numhal.errors import NumhalError, some_of
 from numhal.failures import is_failure
+from numhal.files import well_formed
 from numhal.rows import read_rows
 
 
@@ -24,4 +25,4 @@ def read_replies(path: Path) -> Iterator[tuple[str, str]]:
         if isinstance(reply, list | dict) or not isinstance(key, str) or not key.strip():
             raise NumhalError(f"{path}, line {line}: the id and the reply must be text")
         if reply is not None:
-            yield key.strip().lower(), str(reply).encode(errors="replace").decode()
+            yield key.strip().lower(), well_formed(str(reply))

@@ -1,12 +1,12 @@
 """Putting questions to any lmms-eval backend, and again where a request fails."""
 
-import copy
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
 
+import msgspec
 from lmms_eval.api.instance import Instance
 from lmms_eval.models.model_utils.usage_metrics import is_budget_exceeded
 from PIL import Image
@@ -34,7 +34,7 @@ class Asker:
     ) -> None:
         self._model = model
         self._generate = partial(stock_backends.generate, model, generation)
-        self._generation = generation
+        self._generation = msgspec.json.encode(generation)
         self._cache = cache
         self._cache_keys = cache_keys
         # Enough for both waves of the photos that a backend holds, and for those that it prepares meanwhile.
@@ -82,8 +82,8 @@ class Asker:
         self._model.task_dict[_SCRATCH_TASK] = {"test": [question._asdict() for question in questions]}
         requests = []
         for row, question in enumerate(questions):
-            # Backends take entries out of this dictionary.
-            generation = copy.deepcopy(self._generation)
+            # Backends take entries out of this dictionary, and decoding one is quicker than a deep copy.
+            generation = msgspec.json.decode(self._generation)
             middle = (generation, self._visuals) if self._model.is_simple else (self._messages, generation)
             key = digest(question.prompt, self._cache_keys[question.image_id]) if self._cache else row
             metadata = {"task": _SCRATCH_TASK, "doc_id": key, "repeats": 1}

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from numhal import runs, suite
+from numhal import __version__, runs, suite
 from numhal.builders.benchmark import Benchmark
 from numhal.errors import NumhalError
 from numhal.hashing import digest
@@ -23,7 +23,7 @@ from numhal.tasks.blind import blank_picture, is_blind
 from numhal.tasks.identity import identify
 from numhal.tasks.interview import Documents, Interview
 from numhal.tasks.run_folder import RunFolder
-from numhal.tasks.stock_backends import require_usable
+from numhal.tasks.stock_backends import refused_temperature, require_usable
 
 DEFAULT_PARENT = "numhal-runs"
 _LIBRARIES = ("numhal", "lmms-eval", "transformers", "torch", "pillow")
@@ -83,7 +83,7 @@ class Evaluation:
             if ranks.rank() == 0:
                 self._open_folder(checksums)
             self.replies = ranks.gather(self.replies)[0]
-            context = digest(self._identity.key, self._settings)
+            context = digest(__version__, self._identity.key, self._settings)
             cache_keys = {photo: digest(context, photo, checksum) for photo, checksum in checksums.items()}
             asker = Asker(
                 self._model, blank_picture if blind else photos.picture, self._generation, self._cache, cache_keys
@@ -135,6 +135,8 @@ class Evaluation:
 
     def _save(self, replies: Mapping[suite.Question, str]) -> None:
         if self._folder is not None:
+            if refused_temperature(self._model):
+                self._folder.correct_generation(temperature="refused")
             self._folder.save(replies)
 
 

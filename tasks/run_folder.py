@@ -29,6 +29,12 @@ class RunFolder:
         except OSError as error:
             raise NumhalError(f"cannot save replies in {self.path}: {error.strerror}") from None
 
+    def correct_generation(self, **used: object) -> None:
+        generation = self.manifest.settings["generation"]
+        if generation != generation | used:
+            generation |= used
+            runs.write_manifest(self.path, self.manifest)
+
     def finish(self) -> None:
         self.manifest.finished = True
         runs.write_manifest(self.path, self.manifest)

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from numhal.errors import NumhalError
 from numhal.failures import is_failure
+from numhal.files import well_formed
 
 _UNUSABLE = {
     "batch_gpt4": "sends a photo as text",
@@ -39,6 +40,10 @@ def name_of(backend: Any) -> str:
 def require_usable(backend: Any) -> None:
     if fault := _UNUSABLE.get(name_of(backend)):
         raise NumhalError(f"lmms-eval's {name_of(backend)} backend {fault}: use --model openai, with a base_url")
+
+
+def refused_temperature(backend: Any) -> bool:
+    return hasattr(backend, "numhal_refused")
 
 
 def generate(backend: Any, generation: Mapping[str, Any], requests: list[Instance]) -> list[str | None]:
@@ -75,7 +80,7 @@ def _reply(output: Any, had_trouble: bool) -> str | None:
     # Dozens of backends give an empty text after an exception or past --max_tokens. Else the model itself said nothing.
     if is_failure(text) or (had_trouble and not text.strip()):
         return None
-    return "" if text.startswith(_NO_TEXT) else text.encode(errors="replace").decode()
+    return "" if text.startswith(_NO_TEXT) else well_formed(text)
 
 
 @contextmanager
@@ -95,7 +100,7 @@ def _adjusted(backend: Any, generation: Mapping[str, Any]) -> Iterator[None]:
 
 
 def _with_temperature(backend: Any, create: Callable[..., Any], wanted: float, **payload: Any) -> Any:
-    if not hasattr(backend, "numhal_refused"):
+    if not refused_temperature(backend):
         try:
             return create(**{"temperature": wanted, **payload})
         except Exception as error:

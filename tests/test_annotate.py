@@ -19,6 +19,7 @@ from numhal.reports.scoring import score
 from numhal.reports.submit import submit
 from numhal.reports.text_tables import scores_table
 from support import harness, tiny, world
+from support.launch import limited
 
 ALL_BOXES = Thresholds(0.02, 0.02)
 
@@ -63,6 +64,16 @@ def test_it_skips_what_it_cannot_read_and_goes_on_after_a_stop(photos, monkeypat
     assert "skipping 'cut.jpg'" in capsys.readouterr().err
     with pytest.raises(NumhalError, match="already exists"):
         annotate(photos, out="a.json", detector=detector)
+
+
+@pytest.mark.parametrize("killed", [True, False], ids=["killed", "full disk"])
+def test_a_write_that_breaks_off_loses_no_detection(killed, photos, monkeypatch):
+    detector = str(tiny.save_detector(Path("detector")))
+    options = "--detector", detector, "--sure", 0.02, "--doubtful", 0.02
+    assert limited("annotate", photos, "--out", "a.json", *options, file_bytes=1500, killed=killed).returncode
+    assert not Path("a.json").exists()
+    calls = spy(monkeypatch, Detector, "detect")
+    assert annotate(photos, out="a.json", detector=detector, thresholds=ALL_BOXES).photos == 4 and not calls
 
 
 def test_everything_made_from_it_says_model_labelled(photos, monkeypatch):

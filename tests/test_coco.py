@@ -5,8 +5,10 @@ import io
 import json
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PIL import ImageFile
@@ -70,12 +72,23 @@ def test_cut_and_refused_downloads_are_retried(mirror, server):
 
 def test_a_server_that_asks_for_a_pause_gets_it(mirror, monkeypatch):
     pauses = []
-    monkeypatch.setattr("time.sleep", pauses.append)
+    event = SimpleNamespace(wait=pauses.append, is_set=lambda: False)
+    monkeypatch.setattr(download, "threading", SimpleNamespace(Event=lambda: event))
     mirror.faults[ARCHIVE] = [429] * download.ATTEMPTS
     mirror.retry_after = 7
     with pytest.raises(NumhalError, match=r"cannot download .*HTTP 429"):
         open_benchmark()
     assert pauses == [7] * (download.ATTEMPTS - 1) and not cached_files()
+
+
+def test_a_stop_does_not_wait_for_more_attempts(mirror):
+    open_benchmark()
+    mirror.faults, mirror.retry_after = {path: [429] * 9 for path in PHOTOS}, 100
+    job = subprocess.Popen([harness.BIN / "numhal", "questions", "--limit", "1", "--out", "q.jsonl"])
+    while job.poll() is None and len(mirror.requested) < 2:
+        time.sleep(0.01)
+    job.terminate()
+    assert job.wait() == 143 and max(map(mirror.requested.count, PHOTOS)) <= 2
 
 
 @pytest.mark.parametrize("killed", [True, False], ids=["killed", "full disk"])

@@ -80,7 +80,7 @@ def test_a_schedulers_stop_leaves_nothing():
     assert not list(Path("made").iterdir())
 
 
-def test_two_jobs_after_a_killed_one_share_one_build_in_the_cache():
+def test_two_jobs_after_a_killed_one_get_the_same_whole_build():
     asking = "questions", "--data", "scenes", "--limit", "1", "--out"
     assert limited(*asking, "0.jsonl", file_bytes=500_000, killed=True).returncode == -signal.SIGXFSZ
     assert list(Path("cache").rglob(".*.part"))

@@ -35,7 +35,7 @@ def test_limit_and_offset_show_in_the_signature(data, server):
     assert len(set(server.answered)) == 8
 
 
-def test_the_harness_cache_serves_a_rerun_but_never_other_photos(data, server, tmp_path, monkeypatch):
+def test_the_harness_cache_serves_a_rerun_but_never_other_photos_or_versions(data, server, tmp_path, monkeypatch):
     def evaluate():
         return harness.evaluate("openai", server.arguments("random"), ["numhal_count"], use_cache=str(tmp_path / "db"))
 
@@ -47,6 +47,9 @@ def test_the_harness_cache_serves_a_rerun_but_never_other_photos(data, server, t
     monkeypatch.setenv("NUMHAL_DATA", "other/built")
     evaluate()
     assert len(server.answered) == 60
+    monkeypatch.setattr("numhal.tasks.evaluation.__version__", "later")
+    evaluate()
+    assert len(server.answered) == 90
 
 
 def test_each_repeat_is_asked_and_stored(data, server):

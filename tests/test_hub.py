@@ -2,6 +2,9 @@
 
 import json
 import re
+import shutil
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -127,4 +130,13 @@ def test_a_spoiled_download_gives_no_questions(fault, hub, built):
     assert_one_message(limited(*asking, setup=NO_PAUSES), "is damaged" if fault == "corrupt" else "cannot get")
     hub.spoil = lambda path, *right: right
     # The client keeps a file that has the right size, so a corrupt one stays refused until it is removed.
-    assert harness.run("numhal", *asking).returncode == (fault == "corrupt")
+    if fault == "corrupt":
+        assert_one_message(harness.run("numhal", *asking), "is damaged")
+        shutil.rmtree("hf")
+    assert harness.run("numhal", *asking).returncode == 0
+
+
+def test_a_push_that_is_killed_commits_nothing(hub, built):
+    hub.spoil = lambda path, *right: (path.startswith("/lfs/") and job.kill()) or right
+    job = subprocess.Popen([harness.BIN / "numhal", "push", built, "lab/q"])
+    assert job.wait() == -signal.SIGKILL and not hub.files("lab/q")

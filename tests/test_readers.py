@@ -389,3 +389,15 @@ def test_any_text_reads_as_a_legal_value(reply):
 )
 def test_single_quotes_are_not_apostrophes(quoted, kind, word, value):
     assert read(kind, quoted.format(word)) == value
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("That's correct, there are two dogs next to a sign reading 'No'.", "yes"),
+        ("There are 3 dogs, so I won't say 'yes'.", "no"),
+        ("It is not 'yes'; there are three dogs.", "no"),
+    ],
+)
+def test_other_quotations_are_no_answer(reply, value):
+    assert read("binary", reply) == value

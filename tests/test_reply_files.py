@@ -84,11 +84,11 @@ def test_questions_as_a_spreadsheet_to_fill_in():
         ('id,reply\nID,"2', "not valid CSV"),
         ('[\n{"id": "ID", "reply": "2"},\n{"id', "line 3 is not whole, valid JSON"),
         ('{"id": {"0": "ID"}, "reply": {"0": "2"}}', "orient='records'"),
-        ("id,reply\nID,['2']", "line 2 has a Python value"),
+        ("id,reply\nID,['I count.\\n2']", "line 2 has a Python value"),
         ("id,reply\nID,\"{'role': 'assistant', 'content': '2'}\"", "line 2 has a Python value"),
         ("id,reply\nID,That isnâ€™t correct.", "line 2 has â€™ for an apostrophe"),
         ("id,reply,answer\nID,,2", "has no replies"),
-        ("image_id,prediction\n1,A dog.", "A file of captions has rows of image_id and caption"),
+        ("image_id,prediction\n1,A dog.", "For captions the columns are image_id and caption"),
         ('{"image_id": 1, "caption": "A dog.", "text": "A cat."}', "both a caption and a text"),
         ('{"image_id": 1, "caption": false}', "a caption that is text"),
         ("image_id,text,output\n1,Describe it.,A dog.\n2,Describe it.,A cat.", "one text in every row"),
@@ -115,7 +115,8 @@ def test_excels_own_encoding_is_refused_with_its_line():
         *(math.nan, "nan", "<NA>", "NULL", "#N/A", "#NAME?", "#DIV/0!", "Err:502"),
         *("Error 429", "error: 429", "429 Too Many Requests", "openai.RateLimitError: Error code: 429"),
         *("HTTP Error 500: Internal Server Error", "503 Server Error: busy", "429 RESOURCE_EXHAUSTED. {}"),
-        *("TimeoutError()", "Request timed out."),
+        *("TimeoutError()", "Request timed out.", "Error generating response: 429", "Error - 429"),
+        *("API call failed: 429 Too Many Requests", "An error occurred: 500", "Error 429 Too Many Requests"),
     ],
 )
 def test_what_a_loop_or_a_spreadsheet_leaves_is_a_missing_reply(left):
@@ -128,6 +129,20 @@ def test_what_a_loop_or_a_spreadsheet_leaves_is_a_missing_reply(left):
     assert found.signature.endswith(":14/15")
 
 
-@pytest.mark.parametrize("reply", ["None", "N/A", "404", "500 sheep", "#3", "Terror: 2 dogs", "Errors aside, 2."])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "None",
+        "N/A",
+        "404",
+        "500 sheep",
+        "#3",
+        "Terror: 2 dogs",
+        "Errors aside, 2.",
+        "Error 404 page on a screen",
+        "404 Not Found is shown.",
+        "Error 404 Not Found on a laptop",
+    ],
+)
 def test_a_models_own_words_are_no_placeholder(reply):
     assert not is_placeholder(reply)

@@ -101,6 +101,8 @@ def test_a_model_named_like_a_reasoner_is_asked_greedily_if_it_can_be(takes_temp
     count("openai", server.arguments("LlamaV-o1"))
     assert [each.get("temperature") for each in server.payloads] == [0 if takes_temperature else None] * 30
     assert capsys.readouterr().err.count("takes no temperature") == (not takes_temperature)
+    used = runs.read_manifest(harness.run_folders()[0]).settings["generation"]["temperature"]
+    assert used == (0 if takes_temperature else "refused")
 
 
 def test_claude_keeps_the_replies_beside_a_failed_request(data, monkeypatch):

@@ -2,7 +2,7 @@
 
 import fcntl
 import json
-import resource
+import re
 import shutil
 import subprocess
 import time
@@ -26,7 +26,7 @@ from numhal.models.training.train import train
 from numhal.training import Example
 from numhal.training_settings import Resources, Settings
 from support import harness, tiny, world
-from support.launch import torchrun
+from support.launch import limited, torchrun
 
 pytestmark = pytest.mark.usefixtures("data")
 QUICK = Settings(epochs=2, learning_rate=3e-3, batch_size=8)
@@ -187,14 +187,14 @@ def test_a_run_goes_on_only_with_its_own_settings(tune, monkeypatch):
 
 
 @pytest.mark.parametrize(("room", "unwritten"), [(5000, "connector.safetensors"), (100_000, "merged")])
-def test_after_a_full_disk_the_same_call_finishes(room, unwritten, tune, capsys):
-    wanted, usual = tune("whole"), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
-    try:
-        with pytest.raises(NumhalError, match=f"cannot write .*tuned/{unwritten}"):
-            tune(merge=True)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+def test_after_a_full_disk_the_same_run_finishes(room, unwritten, tune, lessons, tiny_model):
+    wanted = tune("whole")
+    options = "--epochs", QUICK.epochs, "--learning-rate", QUICK.learning_rate, "--batch-size", QUICK.batch_size
+    options += "--model", tiny_model("llava"), "--data", lessons, "--out", "tuned", "--merge"
+    process = limited("train", *options, file_bytes=room)
+    assert process.returncode == 1 and re.match(
+        f"numhal: cannot write .*tuned/{unwritten}", process.stderr.splitlines()[-1]
+    )
     assert not list(Path("tuned").glob(f"*{unwritten}*"))
     assert_close(tune(merge=True), wanted)
     assert Path("tuned/merged/model.safetensors").exists()

@@ -18,8 +18,6 @@ _TURN = re.compile(r"(?:^|(?<=\s))(?:ASSISTANT:|Assistant:|assistant\n|\[/INST\]
 _NEXT_TURN = re.compile(r"\n(?:USER|User|Human|Question):")
 _MARKUP = re.compile(r"\x1b\[[\d;]{0,12}m|</?[a-zA-Z|][^<>]{0,60}>|\\[()\[\]]|[*`$\"“”{}]|(?<![\w#>])[#>]+ ")
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "–": "-", "−": "-", "—": " - ", "。": ". ", "_": " ", "\r": "\n"})
-# Quotation marks, which the readers would take for apostrophes.
-_QUOTED = re.compile(r"(?<![\w'])'(?=\S)((?:[^'\n]|\b'\b){1,200})'(?!\w)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _IF = re.compile(r"\b(?:if|unless)\b", re.IGNORECASE)
 _SUPPOSING = re.compile(
@@ -32,6 +30,12 @@ ANNOUNCEMENT = (
     r"(?: (?:to|for) (?:the|your|this) question)?(?: here)?"
     r"(?: (?:is|would be|should be|must be|will be)\b:?| ?[:=-])(?: therefore| thus| clearly)?[\s(\[']{0,6}"
 )
+# An answer's quotation marks would be taken for apostrophes. Other quotations, such as a sign's "No", are no answer.
+_QUOTED_ANSWER = re.compile(
+    rf"(^[\[(]?|{ANNOUNCEMENT}|\b(?:option|choice|choose|select|pick)(?: is)?:? )"
+    r"'((?:[^'\n]|\b'\b){1,200})'(?!\w)",
+    re.IGNORECASE | re.MULTILINE,
+)
 # The model says that it does not know.
 DOUBT = re.compile(
     r"\b(?:not (?:sure|certain|clear|possible)|unsure|uncertain|unclear|unable|impossible|no (?:way|idea)"
@@ -41,7 +45,7 @@ DOUBT = re.compile(
 
 def plain(reply: str, prompt: str) -> str:
     """What a reply answers, without what it only supposes."""
-    return _without_afterthoughts(unwrapped(reply, prompt))
+    return _without_afterthoughts(_QUOTED_ANSWER.sub(r"\1\2", unwrapped(reply, prompt)))
 
 
 def unwrapped(reply: str, prompt: str) -> str:
@@ -84,7 +88,7 @@ def _without_reasoning(reply: str) -> str:
 
 def _one_spacing(text: str) -> str:
     text = _MARKUP.sub("", unicodedata.normalize("NFKC", text)).translate(_TYPOGRAPHY)
-    lines = (" ".join(line.split()) for line in _QUOTED.sub(r"\1", text).split("\n"))
+    lines = (" ".join(line.split()) for line in text.split("\n"))
     return "\n".join(line for line in lines if line)
 
 
