@@ -14,7 +14,7 @@ from numhal.builders.material import choose
 from numhal.collector import collector_paused
 from numhal.count import POOLED_FROM
 from numhal.errors import NumhalError
-from numhal.files import StrPath, require_unused, staged, write_json
+from numhal.files import StrPath, listed, require_unused, staged, write_json
 from numhal.items import ImageId
 
 
@@ -27,7 +27,7 @@ def build(
     k: int = 50,
     seed: int = 0,
     photo_ids: Collection[ImageId] | None = None,
-    pope: Sequence[StrPath] = (),
+    pope: StrPath | Sequence[StrPath] = (),
     captions: StrPath | None = None,
     caption_photos: Collection[object] | None = None,
     anchor: str | None = None,
@@ -49,7 +49,9 @@ def build(
     inventory = inventory_of(annotations)
     chosen = set(inventory.images if photo_ids is None else photo_ids)
     references = Path(captions) if captions else None
-    material = choose(inventory, chosen, k, seed, [Path(each) for each in pope], references, caption_photos, anchor)
+    material = choose(
+        inventory, chosen, k, seed, [Path(each) for each in listed(pope)], references, caption_photos, anchor
+    )
     with inventory.named_in_errors():
         photos = image_table.describe_photos(inventory, material.photos())
     linked = sum(photo["url"] is not None for photo in photos)

@@ -26,7 +26,6 @@ def push(folder: StrPath, repo_id: str, *, public: bool = False, coco_photos: bo
     ours = ["README.md", RECORD, *(f"{config}/*.parquet" for config in benchmark.record.rows)]
     with tempfile.TemporaryDirectory() as scratch:
         source = benchmark.folder if coco_photos else _without_coco_photos(benchmark, Path(scratch, "built"))
-        print(f"numhal: uploading {read_record(source).stored_photos:,} photos with the questions", file=sys.stderr)
         hub = HfApi()
         try:
             url = hub.create_repo(repo_id, repo_type="dataset", private=not public, exist_ok=True)
@@ -37,6 +36,7 @@ def push(folder: StrPath, repo_id: str, *, public: bool = False, coco_photos: bo
             files = {each.rfilename for each in existing.siblings or ()} - {".gitattributes"}
             if files and RECORD not in files:
                 raise NumhalError(f"{url.repo_id} holds another dataset, which this would overwrite")
+            print(f"numhal: uploading {read_record(source).stored_photos:,} photos with the questions", file=sys.stderr)
             hub.upload_folder(
                 repo_id=url.repo_id,
                 repo_type="dataset",

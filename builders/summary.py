@@ -15,7 +15,7 @@ def summary(record: BuildRecord) -> str:
     if record.stored_photos:
         where = "stored in the folder"
     elif record.linked_photos == photos:
-        where = "fetched from COCO when a run needs them"
+        where = "taken from COCO when a run needs them"
     else:
         where = "not included: build with --images to evaluate"
     polls = " + ".join(f"{record.rows[task.config]:,}" for task in pope.TASKS)

@@ -22,10 +22,6 @@ class Tuned(StrEnum):
     unknown = "unknown"
 
 
-def _listed(tasks: str | None) -> list[str] | None:
-    return tasks.split(",") if tasks else None
-
-
 def _json(result: Any) -> str:
     import msgspec
 
@@ -43,7 +39,7 @@ def questions(
     """Write the prompts that still need a reply, with their photos' paths."""
     from numhal.reports.questions import write_questions
 
-    written = write_questions(out, replies or (), data=data, tasks=_listed(tasks), limit=limit)
+    written = write_questions(out, replies or (), data=data, tasks=tasks, limit=limit)
     print(f"Wrote {written:,} questions to {out}" + ("" if written else ": nothing is left to ask"))
 
 
@@ -53,7 +49,7 @@ def score(paths: Runs, data: Data = None, tasks: Tasks = None, as_json: AsJson =
     from numhal.reports.scoring import score
     from numhal.reports.text_tables import scores_table
 
-    print((_json if as_json else scores_table)(score(*paths, data=data, tasks=_listed(tasks))))
+    print((_json if as_json else scores_table)(score(*paths, data=data, tasks=tasks)))
 
 
 @app.command()
@@ -68,7 +64,7 @@ def compare(
     from numhal.reports.scoring import compare
     from numhal.reports.text_tables import comparison_table
 
-    print((_json if as_json else comparison_table)(compare(a, b, data=data, tasks=_listed(tasks))))
+    print((_json if as_json else comparison_table)(compare(a, b, data=data, tasks=tasks)))
 
 
 @app.command()
@@ -78,11 +74,12 @@ def report(
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
     data: Data = None,
+    tasks: Tasks = None,
 ) -> None:
     """Write one self-contained page of scores, errors and examples."""
     from numhal.reports.report import write_report
 
-    write_report(*paths, out=out, data=data)
+    write_report(*paths, out=out, data=data, tasks=tasks)
     print(f"Wrote {out}")
 
 
@@ -108,7 +105,7 @@ def submit(
         blind=blind,
         results=results,
         data=data,
-        tasks=_listed(tasks),
+        tasks=tasks,
     )
     print(f"Wrote {folder}. Now run `numhal leaderboard`")
 

@@ -61,7 +61,12 @@ def f1(classes: Sequence[Statistic], occurrences: Array, weighted: bool) -> Arra
     samples, each = len(occurrences), POOLED_FROM + 1
     gold, counted = ((np.arange(samples)[:, None] * each + side).ravel() for side in np.array(classes).T)
     _, _, scores, support = precision_recall_fscore_support(
-        gold, counted, labels=np.arange(samples * each), sample_weight=occurrences.ravel(), zero_division=0
+        gold,
+        counted,
+        labels=np.arange(samples * each),
+        average=None,
+        sample_weight=occurrences.ravel(),
+        zero_division=0,
     )
     weights = support if weighted else support > 0
     return np.average(scores.reshape(samples, each), axis=1, weights=weights.reshape(samples, each))

@@ -9,7 +9,7 @@ import re
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -28,6 +28,11 @@ _WRITING_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOTEMPTY)
 
 class _Versioned(msgspec.Struct):
     format: Annotated[int, msgspec.Meta(ge=1)]
+
+
+def listed(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    """Several paths, where a caller may give one."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def read_versioned(path: Path, kind: type[T], newest: int) -> T:

@@ -57,8 +57,8 @@ class Run:
 
 
 def named_tasks(names: Iterable[str] | None) -> list[Task]:
-    """The tasks that these names of tasks and groups stand for, and none without names."""
-    chosen = {name.strip() for name in names or ()}
+    """The tasks that these names of tasks and groups stand for, and none without names. One text may list several."""
+    chosen = {name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())} - {""}
     if unknown := chosen - {*suite.GROUPS, *suite.TASKS}:
         raise NumhalError(
             f"there is no task {some_of(unknown)}: choose from {', '.join([*suite.GROUPS, *suite.TASKS])}"

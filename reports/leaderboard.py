@@ -14,7 +14,7 @@ from numhal import count, suite
 from numhal.builders.benchmark import Benchmark, open_benchmark
 from numhal.collector import collector_paused
 from numhal.errors import NumhalError, some_of
-from numhal.files import StrPath, read_versioned, write_whole
+from numhal.files import StrPath, listed, read_versioned, write_whole
 from numhal.reports import submission as submissions
 from numhal.reports.pages import render
 from numhal.reports.recipes import Recipe, rebuilt, recipes_of, serves
@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
 
 @collector_paused()
 def leaderboard(
-    results: StrPath = "results", *, data: Iterable[StrPath] = (), fetch: bool = False, check: bool = False
+    results: StrPath = "results", *, data: StrPath | Iterable[StrPath] = (), fetch: bool = False, check: bool = False
 ) -> Outcome:
     """Score the submissions under `results` and write the tables there, or with `check` only see that they are current.
 
@@ -62,7 +62,7 @@ def leaderboard(
     """
     results = Path(results)
     boards = _boards(results)
-    opened = list(map(open_benchmark, data))
+    opened = list(map(open_benchmark, listed(data)))
     given = {recipe: each for each in opened for recipe in recipes_of(each) if recipe in boards}
     if unused := [each.name for each in opened if not boards.keys() & recipes_of(each)]:
         raise NumhalError(f"no submission answers the questions of {some_of(unused)}")
@@ -118,9 +118,8 @@ def _score(folder: Path, entry: Submission, benchmark: Benchmark | None, last: _
     fingerprint = hashlib.sha256(content).hexdigest()[:16]
     if benchmark is None:
         if last is None or last.fingerprint != fingerprint:
-            raise NumhalError(
-                f"{folder} has not been scored as it stands, and its questions are not here: give --data or --fetch"
-            )
+            ways = "--data" if entry.questions.kind == "private" else "--data or --fetch"
+            raise NumhalError(f"{folder} has not been scored as it stands, and its questions are not here: give {ways}")
         return last
     run = submissions.rescore(folder, entry, replies, benchmark)
     tasks = scores_of(run).tasks

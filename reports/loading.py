@@ -112,7 +112,10 @@ def _from_folder(folder: Path, data: StrPath | None, tasks: Sequence[Task]) -> R
         rows, stored = benchmark.rows(task.config), manifest.tasks[task.name]
         selected[task] = rows[stored.start : stored.stop]
         if not suite.same_questions(now := suite.signature_of(task, selected[task], len(rows)), stored.signature):
-            raise NumhalError(f"{folder} answers {stored.signature} of {task.name}, and {benchmark.name} has {now}")
+            raise NumhalError(
+                f"{folder} answers {stored.signature} of {task.name}, and {benchmark.name} has {now}: "
+                "name the questions that it was asked with --data, or their copy of COCO with NUMHAL_COCO"
+            )
     rows_stored = runs.read_replies(folder)
     replies, used = resolve(selected, merged(((each.id, each.reply) for each in rows_stored), folder / runs.REPLIES))
     left_over = [each for each in rows_stored if each.id not in used]

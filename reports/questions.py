@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -10,7 +10,7 @@ import msgspec
 from numhal.builders.benchmark import open_benchmark
 from numhal.collector import collector_paused
 from numhal.errors import NumhalError
-from numhal.files import StrPath, write_whole
+from numhal.files import StrPath, listed, write_whole
 from numhal.items import photo_order
 from numhal.reports.answers import named_tasks
 from numhal.reports.loading import from_files
@@ -22,7 +22,7 @@ _COLUMNS = ("id", "image", "prompt")
 @collector_paused()
 def write_questions(
     out: StrPath,
-    replies: Sequence[StrPath] = (),
+    replies: StrPath | Iterable[StrPath] = (),
     *,
     data: StrPath | None = None,
     tasks: Iterable[str] | None = None,
@@ -38,7 +38,7 @@ def write_questions(
     if limit is not None and limit < 1:
         raise NumhalError(f"the limit must be at least 1, not {limit}")
     benchmark = open_benchmark(data)
-    run = from_files([Path(each) for each in replies], benchmark, named_tasks(tasks) or PAPER_TASKS, limit)
+    run = from_files([Path(each) for each in listed(replies)], benchmark, named_tasks(tasks) or PAPER_TASKS, limit)
     distinct = dict.fromkeys(question for each in run.tasks.values() for question in each.missing)
     questions = sorted(distinct, key=lambda question: photo_order(question.image_id, benchmark.record.seed))
     needed = benchmark.photos.make_available(question.image_id for question in questions)

@@ -1,6 +1,7 @@
 """The report: one self-contained page about one or more runs."""
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from numhal.collector import collector_paused
 from numhal.errors import NumhalError
 from numhal.files import StrPath, write_whole
 from numhal.reports import breakdowns, gallery
-from numhal.reports.answers import Run
+from numhal.reports.answers import Run, named_tasks
 from numhal.reports.loading import find_runs, load_run
 from numhal.reports.pages import render
 from numhal.reports.scoring import scores_of
@@ -18,12 +19,15 @@ from numhal.suite import TASKS
 
 
 @collector_paused()
-def write_report(*paths: StrPath, out: StrPath, data: StrPath | None = None) -> None:
+def write_report(
+    *paths: StrPath, out: StrPath, data: StrPath | None = None, tasks: Iterable[str] | None = None
+) -> None:
     """Write a page that needs no network. Each path is a run folder, a folder above some, or a file of replies."""
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise NumhalError(f"the report is a web page, so its name must end in .html: {out}")
     found = dict.fromkeys(each.resolve() for path in paths for each in find_runs(path))
-    runs = [load_run(each, data=data) for each in found]
+    tasks = [task.name for task in named_tasks(tasks)]
+    runs = [load_run(each, data=data, tasks=tasks) for each in found]
     rows = [
         {"at": at, "label": label, **_row(run)} for at, (run, label) in enumerate(zip(runs, _labels(runs), strict=True))
     ]

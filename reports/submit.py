@@ -4,7 +4,7 @@ import gzip
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -34,6 +34,8 @@ def submit(
     blind: bool = False,
 ) -> Path:
     """Write a whole run as a submission under `results`, and return its folder. Files of replies need `model`."""
+    if tuned_on_coco not in get_args(TunedOnCoco):
+        raise NumhalError(f"tuned_on_coco must be 'yes', 'no' or 'unknown', not {tuned_on_coco!r}")
     run = load_run(*paths, data=data, tasks=tasks)
     if partial := {name: each.signature for name, each in run.tasks.items() if each.partial}:
         raise NumhalError(

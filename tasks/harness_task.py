@@ -55,7 +55,7 @@ class NumhalTask(ConfigurableTask):
         with fatal_under_lmms_eval():
             if options.get("system_instruction") or options.get("apply_chat_template"):
                 raise NumhalError(
-                    "its prompts are asked with nothing added: leave out --system_instruction and --apply_chat_template"
+                    "the protocol adds nothing to a prompt: leave out --system_instruction and --apply_chat_template"
                 )
             if limit == 0 or offset >= len(self.eval_docs):
                 raise NumhalError(

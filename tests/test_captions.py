@@ -173,7 +173,11 @@ def test_a_file_of_captions_in_any_usual_form(form):
     data = street.built(Path("street"))
     with pytest.raises(NumhalError, match="add --tasks numhal_caption_short or"):
         score("captions", data=data)
-    assert values(score("captions", data=data, tasks=["numhal_caption_brief"])) == pytest.approx(expected())
+    assert values(score("captions", data=data, tasks="numhal_caption_brief")) == pytest.approx(expected())
+    assert (
+        harness.run("numhal", "report", "captions", "--data", data, "--tasks", "numhal_caption_brief").returncode == 0
+    )
+    assert "Brief descriptions: objects" in Path("report.html").read_text()
 
 
 def test_captions_of_any_coco_photos_need_no_build(monkeypatch):

@@ -19,7 +19,9 @@ from sklearn.metrics import f1_score
 from numhal import count, runs, task
 from numhal.builders.build import build
 from numhal.errors import NumhalError
+from numhal.reports.leaderboard import leaderboard
 from numhal.reports.scoring import Bootstrap, compare, score
+from numhal.reports.submit import submit
 from support import harness, offline, scripts, world
 
 pytestmark = pytest.mark.usefixtures("data")
@@ -52,6 +54,19 @@ def test_two_waves_outside_the_harness_give_exactly_its_numbers(server):
     assert printed == json.loads(numhal("score", "numhal-runs", "--json"))["tasks"]
     assert not any(each["partial"] for each in printed.values())
     assert flat(score("a.jsonl", "b.jsonl")) == in_harness
+
+
+def test_python_callers_may_give_one_value_for_a_list(data):
+    replies = offline.replies("perfect", "a.jsonl")
+    assert write_questions("none.jsonl", replies) == write_questions("nor.jsonl", "a.jsonl") == 0
+    assert list(compare(replies, replies, tasks="numhal_count, numhal_binary").differences) == [
+        "numhal_count",
+        "numhal_binary",
+    ]
+    with pytest.raises(NumhalError, match="tuned_on_coco must be"):
+        submit(replies, model="m", tuned_on_coco=True)
+    submit(replies, model="m")
+    assert leaderboard(data=str(data)).scored
 
 
 def test_our_commands_import_neither_torch_nor_the_harness():
