@@ -73,7 +73,7 @@ def build_training(
     names = {photo["image_id"]: photo["file_name"] for photo in photos}
     columns = dict(zip(Example._fields, map(list, zip(*made, strict=True)), strict=True))
     table = pa.table({"id": [f"{example.image_id}/{at}" for at, example in enumerate(made)], **columns})
-    conversations = [
+    conversations = (
         {
             "id": key,
             "image": names[example.image_id],
@@ -83,11 +83,12 @@ def build_training(
             ],
         }
         for key, example in zip(table["id"].to_pylist(), made, strict=True)
-    ]
+    )
     with staged(Path(out)) as folder:
         write_shard(shard(folder, QUESTIONS, SPLIT), table)
         image_table.write(folder, SPLIT, photos, inventory.images, images)
-        (folder / CONVERSATIONS).write_bytes(msgspec.json.encode(conversations))
+        # One at a time: as dictionaries they would take several times the memory.
+        (folder / CONVERSATIONS).write_bytes(b"[%b]" % b",".join(map(msgspec.json.encode, conversations)))
         text = training_card(method, record.source, seed, record.rows, inventory.info, photos)
         (folder / "README.md").write_text(text, encoding="utf-8")
         write_json(folder / RECORD, record)

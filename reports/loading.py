@@ -1,7 +1,8 @@
 """Loading a run from wherever its replies are stored."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from numhal.reports.reply_files import merged, read_replies
 from numhal.rows import OtherColumns
 from numhal.suite import Question
 from numhal.task import Task
+
+Opener = Callable[[StrPath | None], Benchmark]
 
 
 def find_runs(path: StrPath) -> list[Path]:
@@ -40,18 +43,27 @@ def load_run(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] 
 
     `data` is as NUMHAL_DATA. A run folder knows its own, and files are taken to answer what NUMHAL_DATA names.
     """
+    return _load(paths, data, named_tasks(tasks), open_benchmark)
+
+
+def load_runs(paths: Iterable[StrPath], data: StrPath | None, tasks: Iterable[str] | None) -> list[Run]:
+    """A run for each path. Those on the same questions share one copy of them."""
+    wanted, open_once = named_tasks(tasks), cache(open_benchmark)
+    return [_load([path], data, wanted, open_once) for path in paths]
+
+
+def _load(paths: Iterable[StrPath], data: StrPath | None, wanted: Sequence[Task], opened: Opener) -> Run:
     found = [each for path in paths for each in find_runs(path)]
     if len(found) > 1 and any(each.is_dir() for each in found):
         raise NumhalError(f"name one run of these {len(found)}: {some_of(map(str, found), 5)}")
-    wanted = named_tasks(tasks)
     if found[0].is_dir():
         read = _from_submission if (found[0] / submission.RECORD).exists() else _from_folder
-        run = read(found[0], data, wanted or list(suite.TASKS.values()))
+        run = read(found[0], data, wanted or list(suite.TASKS.values()), opened)
     elif holds_captions(found[0]):
         run = from_captions(found, data, wanted)
     else:
         try:
-            run = from_files(found, open_benchmark(data), wanted)
+            run = from_files(found, opened(data), wanted)
         except OtherColumns as error:
             raise NumhalError(f"{error}. For captions the columns are image_id and caption") from None
     if not run.replies:
@@ -101,10 +113,10 @@ def _meant(found: Mapping[str, Answered]) -> dict[str, Answered]:
     return {name: each for name, each in found.items() if each.task in meant}
 
 
-def _from_folder(folder: Path, data: StrPath | None, tasks: Sequence[Task]) -> Run:
+def _from_folder(folder: Path, data: StrPath | None, tasks: Sequence[Task], opened: Opener) -> Run:
     manifest = runs.read_manifest(folder)
     try:
-        benchmark = open_benchmark(data or manifest.data.name)
+        benchmark = opened(data or manifest.data.name)
     except NumhalError as error:
         raise NumhalError(f"cannot open the questions of {folder}, which --data can name: {error}") from None
     selected = {}
@@ -138,9 +150,9 @@ def _from_folder(folder: Path, data: StrPath | None, tasks: Sequence[Task]) -> R
     return Run(name, benchmark, found, used, manifest, bool(manifest.settings.get("blind")))
 
 
-def _from_submission(folder: Path, data: StrPath | None, tasks: Sequence[Task]) -> Run:
+def _from_submission(folder: Path, data: StrPath | None, tasks: Sequence[Task], opened: Opener) -> Run:
     entry = submission.read_submission(folder)
-    benchmark = open_benchmark(data) if data else rebuilt(entry.questions, fetch=False)
+    benchmark = opened(data) if data else rebuilt(entry.questions, fetch=False)
     if benchmark is None:
         raise NumhalError(f"the questions of {folder} are not here ({entry.questions.title}): name them with --data")
     run = submission.rescore(folder, entry, submission.stored_replies(folder), benchmark)

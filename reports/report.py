@@ -10,8 +10,8 @@ from numhal.collector import collector_paused
 from numhal.errors import NumhalError
 from numhal.files import StrPath, write_whole
 from numhal.reports import breakdowns, gallery
-from numhal.reports.answers import Run, named_tasks
-from numhal.reports.loading import find_runs, load_run
+from numhal.reports.answers import Run
+from numhal.reports.loading import find_runs, load_runs
 from numhal.reports.pages import render
 from numhal.reports.scoring import scores_of
 from numhal.reports.tables import COUNTING
@@ -26,8 +26,7 @@ def write_report(
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise NumhalError(f"the report is a web page, so its name must end in .html: {out}")
     found = dict.fromkeys(each.resolve() for path in paths for each in find_runs(path))
-    tasks = [task.name for task in named_tasks(tasks)]
-    runs = [load_run(each, data=data, tasks=tasks) for each in found]
+    runs = load_runs(found, data, tasks)
     rows = [
         {"at": at, "label": label, **_row(run)} for at, (run, label) in enumerate(zip(runs, _labels(runs), strict=True))
     ]

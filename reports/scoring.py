@@ -11,8 +11,8 @@ from numhal import binary
 from numhal.collector import collector_paused
 from numhal.errors import NumhalError
 from numhal.files import StrPath
-from numhal.reports.answers import Answered, Run, named_tasks
-from numhal.reports.loading import load_run
+from numhal.reports.answers import Answered, Run
+from numhal.reports.loading import load_run, load_runs
 from numhal.task import Array, Document, Metric, Statistic
 from numhal.task import score as exact_score
 
@@ -130,8 +130,7 @@ def score(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] | N
 @collector_paused()
 def compare(a: StrPath, b: StrPath, *, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Comparison:
     """The differences of B from A on the tasks that both have, with both resampled on the same photos."""
-    tasks = [task.name for task in named_tasks(tasks)]
-    both = load_run(a, data=data, tasks=tasks), load_run(b, data=data, tasks=tasks)
+    both = load_runs((a, b), data, tasks)
     shared = [name for name in both[0].tasks if all(name in run.tasks and run.tasks[name].documents for run in both)]
     if not shared:
         raise NumhalError(f"{a} and {b} have no task in common")

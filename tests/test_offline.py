@@ -20,6 +20,7 @@ from numhal import count, runs, task
 from numhal.builders.build import build
 from numhal.errors import NumhalError
 from numhal.reports.leaderboard import leaderboard
+from numhal.reports.questions import write_questions
 from numhal.reports.scoring import Bootstrap, compare, score
 from numhal.reports.submit import submit
 from support import harness, offline, scripts, world
