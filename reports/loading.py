@@ -20,7 +20,8 @@ from numhal.rows import OtherColumns
 from numhal.suite import Question
 from numhal.task import Task
 
-Opener = Callable[[StrPath | None], Benchmark]
+# `open_benchmark`, or a cache of it.
+Opener = Callable[..., Benchmark]
 
 
 def find_runs(path: StrPath) -> list[Path]:
