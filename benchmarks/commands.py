@@ -78,8 +78,7 @@ BY_THE_PHOTO = {
     "lmms-eval, numhal_hf": Job(
         "lmms-eval --model numhal_hf --model_args pretrained=model --tasks numhal --gen_kwargs max_new_tokens=2",
         "lmms_eval.evaluator",
-        "simple_evaluate('numhal_hf', 'pretrained=model', ['numhal'], gen_kwargs='max_new_tokens=2', "
-        "log_samples=False)",
+        "simple_evaluate('numhal_hf', 'pretrained=model', tasks=['numhal'], gen_kwargs='max_new_tokens=2')",
     ),
     "train": Job(
         "numhal train --model model --data lessons --benchmark scenes --out out",
