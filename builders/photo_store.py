@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,8 @@ class PhotoStore:
         self._rows: dict[ImageId, dict[str, Any]] = {}
         self._lock = threading.Lock()
         self._group = lru_cache(maxsize=4)(self._read_group)
+        # Where a linked photo is, or will be. Finding that takes longer than reading a small one.
+        self._file = cache(lambda image_id: coco_source.photo_file(self._coco_path(image_id)))
         for path in sorted((folder / IMAGES).glob("*.parquet")):
             file = open_shard(path)
             rows = file.read([name for name in file.schema_arrow.names if name != "image"]).to_pylist()
@@ -58,7 +60,7 @@ class PhotoStore:
         content, row = self.content(image_id), self._rows[image_id]
         suffix = plain_suffix(content)
         if suffix == ".jpg" and not row.get("sha256"):
-            return coco_source.photo_file(self._coco_path(image_id)).resolve()
+            return self._file(image_id).absolute()
         path = folder.resolve() / f"{hashlib.sha256(content).hexdigest()[:16]}{suffix or '.png'}"
         if not path.exists():
             with staged(path) as stage:
@@ -68,20 +70,19 @@ class PhotoStore:
     def make_available(self, image_ids: Iterable[ImageId]) -> dict[ImageId, str]:
         """Fetch what is missing and refuse what is unusable, before any model time is spent. Gives their SHA-256s."""
         ids = list(dict.fromkeys(image_ids))
-        if absent := _absent(self._coco_path(each) for each in ids if not self._rows[each].get("sha256")):
+        if absent := self._absent(each for each in ids if not self._rows[each].get("sha256")):
             if isinstance(root := coco_source.location(), Path):
-                raise NumhalError(f"{len(absent):,} photos are missing from NUMHAL_COCO, {root}: {some_of(absent)}")
-            with alone_at(coco_source.photo_file(absent[0]).parent):
-                ended = threading.Event()
-                _in_parallel(
-                    partial(coco_source.fetch_photo, ended), _absent(absent), "Fetching photos", on_end=ended.set
-                )
+                names = some_of(map(self._coco_path, absent))
+                raise NumhalError(f"{len(absent):,} photos are missing from NUMHAL_COCO, {root}: {names}")
+            with alone_at(self._file(absent[0]).parent):
+                ended, paths = threading.Event(), list(map(self._coco_path, self._absent(absent)))
+                _in_parallel(partial(coco_source.fetch_photo, ended), paths, "Fetching photos", on_end=ended.set)
         return dict(zip(ids, _in_parallel(self._checksum, ids, "Checking photos", workers=4), strict=True))
 
     def content(self, image_id: ImageId) -> bytes:
         row = self._rows[image_id]
         if not row.get("sha256"):
-            return read_photo(coco_source.photo_file(self._coco_path(image_id)))
+            return read_photo(self._file(image_id))
         file, group, at = row["place"]
         try:
             with self._lock:
@@ -91,8 +92,11 @@ class PhotoStore:
 
     def picture(self, image_id: ImageId) -> Image.Image:
         row = self._rows[image_id]
-        name = row["file_name"] if row.get("sha256") else coco_source.photo_file(self._coco_path(image_id))
+        name = row["file_name"] if row.get("sha256") else self._file(image_id)
         return decode(self.content(image_id), name)
+
+    def _absent(self, image_ids: Iterable[ImageId]) -> list[ImageId]:
+        return [each for each in image_ids if not self._file(each).is_file()]
 
     def _checksum(self, image_id: ImageId) -> str:
         row, content = self._rows[image_id], self.content(image_id)
@@ -101,7 +105,7 @@ class PhotoStore:
             raise NumhalError(f"the photo {row['file_name']} in {self._folder} is damaged: it has a bad checksum")
         # Stored and fetched photos were decoded when they came in.
         if not row.get("sha256") and isinstance(coco_source.location(), Path):
-            require_decodable(content, coco_source.photo_file(self._coco_path(image_id)))
+            require_decodable(content, self._file(image_id))
         return found
 
     def _coco_path(self, image_id: ImageId) -> str:
@@ -115,10 +119,6 @@ class PhotoStore:
     @staticmethod
     def _read_group(file: pq.ParquetFile, group: int) -> Any:
         return file.read_row_group(group, columns=["image"], use_threads=False)["image"]
-
-
-def _absent(coco_paths: Iterable[str]) -> list[str]:
-    return [path for path in coco_paths if not coco_source.photo_file(path).is_file()]
 
 
 def _in_parallel(
