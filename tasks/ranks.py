@@ -1,11 +1,14 @@
 """The processes of one job, which may be one."""
 
-import atexit
 from typing import Any, TypeVar
 
 import torch.distributed as distributed
 
+from numhal import gloo
+
 T = TypeVar("T")
+
+gloo.leave_at_exit(distributed)
 
 
 def rank() -> int:
@@ -22,13 +25,6 @@ def gather(value: T) -> list[T]:
     if len(values) > 1:
         distributed.all_gather_object(values, value)
     return values
-
-
-@atexit.register
-def _leave() -> None:
-    """Gloo's threads can abort a process that ends while its group is open, after all the work is done."""
-    if distributed.is_initialized() and distributed.get_backend() == "gloo":
-        distributed.destroy_process_group()
 
 
 def share_one_model(backend: Any) -> bool:

@@ -1,6 +1,5 @@
 """`numhal train`: from a model's name and a training set to a tuned connector."""
 
-import atexit
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from accelerate import Accelerator
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 from safetensors import SafetensorError
 
+from numhal import gloo
 from numhal.builders.benchmark import open_benchmark
 from numhal.builders.leakage import require_unseen
 from numhal.builders.training_set import TrainingSet, open_training_set
@@ -104,11 +104,8 @@ def _accelerator() -> Accelerator:
         return Accelerator()
     on_cpu = not torch.cuda.is_available()
     group = InitProcessGroupKwargs("gloo" if on_cpu else "nccl", timeout=_LONGEST_WAIT)
-    accelerator = Accelerator(cpu=on_cpu, kwargs_handlers=[group])
-    if on_cpu:
-        # Gloo's threads can abort a process that ends while its group is open.
-        atexit.register(accelerator.state.destroy_process_group)
-    return accelerator
+    gloo.leave_at_exit(torch.distributed)
+    return Accelerator(cpu=on_cpu, kwargs_handlers=[group])
 
 
 def _write_merged(model: Any, processor: Any, folder: Path) -> None:
