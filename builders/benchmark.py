@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,10 @@ class Benchmark(Folder):
         if config not in self._rows:
             self._rows[config] = self.documents(config).to_pylist()
         return self._rows[config]
+
+
+# `open_benchmark`, or a cache of it.
+Opener = Callable[..., Benchmark]
 
 
 def name_of_data(data: StrPath | None) -> str:

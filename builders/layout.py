@@ -1,5 +1,7 @@
 """The format of a built folder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -62,6 +64,14 @@ def photo_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
 
 def open_shard(path: Path) -> pq.ParquetFile:
     return pq.ParquetFile(path, page_checksum_verification=True)
+
+
+@contextmanager
+def reading(folder: Path, config: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise NumhalError(f"{folder / config} is damaged or incomplete: {error}") from None
 
 
 def record_file(folder: Path, name: str, command: str) -> Path:

@@ -9,14 +9,13 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 from tqdm import tqdm
 
 from numhal.builders import coco_source
 from numhal.builders.cache import alone_at
-from numhal.builders.layout import IMAGES, open_shard
+from numhal.builders.layout import IMAGES, open_shard, reading
 from numhal.builders.pictures import decode, plain_suffix, read_photo, refusing_cut_files, require_decodable
 from numhal.errors import NumhalError, some_of
 from numhal.files import staged
@@ -84,11 +83,8 @@ class PhotoStore:
         if not row.get("sha256"):
             return read_photo(self._file(image_id))
         file, group, at = row["place"]
-        try:
-            with self._lock:
-                return self._group(file, group)[at]["bytes"].as_py()
-        except (OSError, pa.ArrowException) as error:
-            raise NumhalError(f"{self._folder / IMAGES} is damaged: {error}") from None
+        with reading(self._folder, IMAGES), self._lock:
+            return self._group(file, group)[at]["bytes"].as_py()
 
     def picture(self, image_id: ImageId) -> Image.Image:
         row = self._rows[image_id]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Building and scoring make millions of objects and no cycles: looking for some takes a quarter of their time."""
+    """Building and scoring make millions of objects and no cycles: the search takes up to a quarter of their time."""
     was_on = gc.isenabled()
     gc.disable()
     try:

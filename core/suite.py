@@ -56,6 +56,10 @@ def signature_of(task: Task, documents: Iterable[Document], whole: int) -> str:
     return signature(task, (document_fingerprint(task, document) for document in documents), whole)
 
 
+def without_version(signed: str) -> str:
+    return signed.partition(":")[2]
+
+
 def same_questions(one: str, other: str) -> bool:
     """Whether two signatures are of the same documents, even if under different versions of the task."""
-    return one.partition(":")[2] == other.partition(":")[2]
+    return without_version(one) == without_version(other)

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from numhal import caption
-from numhal.builders.benchmark import COCO, Benchmark, built_coco, name_of_data, open_benchmark
+from numhal.builders.benchmark import COCO, Benchmark, Opener, built_coco, name_of_data
 from numhal.builders.caption_files import COLUMNS, read_captions
 from numhal.errors import NumhalError, some_of
 from numhal.files import StrPath
@@ -26,7 +26,7 @@ def holds_captions(path: Path) -> bool:
         return False
 
 
-def from_captions(paths: Sequence[Path], data: StrPath | None, tasks: Sequence[Task]) -> Run:
+def from_captions(paths: Sequence[Path], data: StrPath | None, tasks: Sequence[Task], opened: Opener) -> Run:
     named = [kind for kind, task in _TASKS.items() if task in tasks]
     by_kind: dict[str, dict[str, str]] = defaultdict(dict)
     photos: set[str] = set()
@@ -43,7 +43,7 @@ def from_captions(paths: Sequence[Path], data: StrPath | None, tasks: Sequence[T
     ids = sorted(photos)
     # Papers caption photos of their own choice, and COCO has annotations for all of them.
     is_coco = name_of_data(data) == COCO
-    benchmark = Benchmark(built_coco(caption_photos=ids), COCO) if is_coco else open_benchmark(data)
+    benchmark = Benchmark(built_coco(caption_photos=ids), COCO) if is_coco else opened(data)
     documents = benchmark.rows(caption.TASKS[0].config)
     if unknown := sorted({*ids} - {document["id"] for document in documents}):
         raise NumhalError(

@@ -1,13 +1,13 @@
 """Loading a run from wherever its replies are stored."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
 from numhal import runs, suite
-from numhal.builders.benchmark import Benchmark, open_benchmark
+from numhal.builders.benchmark import Benchmark, Opener, open_benchmark
 from numhal.errors import NumhalError, some_of
 from numhal.failures import is_placeholder
 from numhal.files import StrPath, is_staged
@@ -19,9 +19,6 @@ from numhal.reports.reply_files import merged, read_replies
 from numhal.rows import OtherColumns
 from numhal.suite import Question
 from numhal.task import Task
-
-# `open_benchmark`, or a cache of it.
-Opener = Callable[..., Benchmark]
 
 
 def find_runs(path: StrPath) -> list[Path]:
@@ -61,7 +58,7 @@ def _load(paths: Iterable[StrPath], data: StrPath | None, wanted: Sequence[Task]
         read = _from_submission if (found[0] / submission.RECORD).exists() else _from_folder
         run = read(found[0], data, wanted or list(suite.TASKS.values()), opened)
     elif holds_captions(found[0]):
-        run = from_captions(found, data, wanted)
+        run = from_captions(found, data, wanted, opened)
     else:
         try:
             run = from_files(found, opened(data), wanted)

@@ -10,7 +10,7 @@ from numhal import caption, count, pope
 from numhal.builders import coco_source
 from numhal.builders.benchmark import COCO, Benchmark, built_coco, open_benchmark, open_hub_dataset
 from numhal.hashing import digest
-from numhal.suite import GROUPS, PAPER_TASKS, signature_of
+from numhal.suite import GROUPS, PAPER_TASKS, signature_of, without_version
 from numhal.task import Task
 from numhal.vocabulary import SYNONYMS
 
@@ -70,7 +70,7 @@ def recipe_of(benchmark: Benchmark, tasks: Collection[Task]) -> Recipe:
     if beyond:
         others = (task for task in GROUPS["numhal_all"] if task not in PAPER_TASKS and task.config in record.rows)
         # A board is known by its questions, under any version of the tasks.
-        parts += ["v1:" + signature_of(task, benchmark.rows(task.config), 0).partition(":")[2] for task in others]
+        parts += ["v1:" + without_version(signature_of(task, benchmark.rows(task.config), 0)) for task in others]
     return Recipe("private", record.k, record.seed, dataset=digest(*parts, length=8))
 
 
