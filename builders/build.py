@@ -30,7 +30,7 @@ def build(
     *,
     out: StrPath,
     images: StrPath | None = None,
-    k: int = 50,
+    k: int | None = None,
     seed: int = 0,
     photo_ids: Collection[ImageId] | None = None,
     pope: StrPath | Sequence[StrPath] = (),
@@ -46,13 +46,14 @@ def build(
     the photos to be captioned, and `anchor` the category whose neighbours a hit ratio counts.
     Raises `NumhalError` on bad input, and then writes nothing.
     """
-    if k < 1:
+    if k is not None and k < 1:
         raise NumhalError(f"k must be at least 1, not {k}")
     require_unused(Path(out))
     if annotations is None:
         annotations = coco_copy.annotation_file(coco_copy.VAL2014)
         captions = captions or coco_copy.reference_captions()
     source = annotations if isinstance(annotations, Source) else read_coco(annotations)
+    k, images = k or source.k, images or source.photo_folder
     chosen = set(source.photo_ids if photo_ids is None else photo_ids)
     references = Path(captions) if captions else None
     sample = draw_sample(source, chosen, k, seed, list(map(Path, listed(pope))), references, caption_photos, anchor)
@@ -100,8 +101,9 @@ def _tables(sample: Sample) -> dict[str, pa.Table]:
     for config, task in {task.config: task for task in TASKS.values()}.items():
         if (rows := task.documents(sample)) is not None:
             table = pa.Table.from_pylist(rows) if rows else pa.table({"id": [], "image_id": []})
-            # A column without any value is one of text, or else the tags of a source that has none.
-            types = {each.name: pa.string() if pa.types.is_null(each.type) else each.type for each in table.schema}
-            types = {name: kind for name, kind in types.items() if (name, kind) != ("tags", pa.string())}
+            # A column without any value is one of text, or else one that only some sources have.
+            empty = {each.name for each in table.schema if pa.types.is_null(each.type)}
+            kept = (each for each in table.schema if each.name not in empty & {"own_words", "tags"})
+            types = {each.name: pa.string() if each.name in empty else each.type for each in kept}
             tables[config] = table.select(list(types)).cast(pa.schema(types))
     return tables

@@ -31,7 +31,8 @@ def draw_sample(
     anchor: str | None,
 ) -> Sample:
     with named_in_errors(source.location):
-        items = k_uniform((item for item in source.items if item.image_id in photos), k, seed)
+        items = [item for item in source.items if item.image_id in photos]
+        items = items if source.is_published else k_uniform(items, k, seed)
         if not items:
             raise NothingToCount("it has no annotation that can be counted (crowds and doubtful rows cannot)")
         if (inventory := source.inventory) is None:

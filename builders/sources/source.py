@@ -3,12 +3,14 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from numhal.data.layout import Screening
 from numhal.data.provenance import Provenance
 from numhal.errors import NumhalError
 from numhal.protocol.records import Contents, ImageId, Item, Subject
+from numhal.protocol.sampling import PAPER_K
 
 
 class PhotoFile(NamedTuple):
@@ -42,7 +44,12 @@ class Source:
     items: Sequence[Item]
     photo_ids: Collection[ImageId]
     photo: Callable[[ImageId], PhotoFile]
+    photo_folder: Path | None = None
     inventory: Inventory | None = None
+    # The most items to keep for each label and count, unless the user says.
+    k: int = PAPER_K
+    # Whether its items are all asked, in the order that they have.
+    is_published: bool = False
     # The makers' description, for credit.
     info: Any = None
     # The detector that made the labels.

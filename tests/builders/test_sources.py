@@ -46,13 +46,13 @@ def built(items, out="built", **options):
 
 def test_a_build_makes_the_tasks_that_its_items_can_serve(monkeypatch):
     record = built(ITEMS)
-    assert record.rows == {"count": 5, "binary": 3, "compare": 1, "images": 2}
+    assert record.rows == {"count": 5, "binary": 5, "compare": 1, "images": 2}
     assert "     0       2   40.0%" in summary(record)
-    assert built(ITEMS[3:], "questions").rows == {"count": 2, "images": 1}
+    assert built(ITEMS[3:], "questions").rows == {"count": 2, "binary": 2, "compare": 0, "images": 1}
     monkeypatch.setenv("NUMHAL_DATA", "questions")
-    for task, lacking in {"numhal_binary": "an item's subject", "numhal_zero": "what each photo lacks"}.items():
-        with pytest.raises(NumhalError, match=f"no questions for {task}.*{lacking}"):
-            harness.evaluate("numhal_random", tasks=[task])
+    assert harness.evaluate("numhal_random")["numhal_compare"]["signature"].endswith(":0/0")
+    with pytest.raises(NumhalError, match=r"no questions for numhal_zero.*what each photo lacks"):
+        harness.evaluate("numhal_random", tasks=["numhal_zero"])
     with pytest.raises(NumhalError, match="no POPE or captions"):
         built(ITEMS, "other", anchor="jar")
 

@@ -13,7 +13,7 @@ from numhal.reports.scoring import score
 from numhal.reports.submit import submit
 
 
-@pytest.fixture(autouse=True, params=["0.2.0", "0.3.0"])
+@pytest.fixture(autouse=True, params=["0.2.0", "0.3.0", "0.4.0"])
 def stored(isolated, request):
     shutil.unpack_archive(Path(__file__).parents[1] / f"samples/stored-{request.param}.tar.xz", filter="data")
 

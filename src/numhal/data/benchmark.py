@@ -36,9 +36,9 @@ class Benchmark(Folder):
 
     def documents(self, task: Task) -> list[dict[str, Any]]:
         if not self.serves(task):
-            needs = [*(f"an item's {each}" for each in task.needs), *["what each photo lacks"] * task.needs_absences]
+            needs = "what each photo lacks" if task.needs_absences else "counts"
             raise NumhalError(
-                f"{self.name} has no questions for {task.name}, which needs {' and '.join(needs) or 'counts'}. "
+                f"{self.name} has no questions for {task.name}, which needs {needs}. "
                 "If its labels have that, it is older than the task: make a new folder with `numhal build`"
             )
         return self.rows(task.config)
@@ -47,7 +47,7 @@ class Benchmark(Folder):
         """A config's rows, read once, each with its photo's fingerprint in the column `photo`."""
         if config not in self._rows:
             rows = self.table(config).to_pylist()
-            if self.record.format < FORMAT:
+            if self.record.format == 1:
                 older_formats.upgrade_documents(config, rows)
             for row in rows:
                 row["photo"] = self.photos.fingerprint(row["image_id"])

@@ -10,9 +10,10 @@ from msgspec import Struct, field
 
 from numhal.data.provenance import Provenance
 from numhal.errors import NumhalError
+from numhal.protocol.sampling import with_sampling
 from numhal.protocol.task import Task
 
-FORMAT = 2
+FORMAT = 3
 RECORD = "numhal.json"
 IMAGES = "images"
 SPLIT = "test"
@@ -36,6 +37,7 @@ class BuildRecord(Struct, kw_only=True):
     format: int = FORMAT
     # The annotation file's name.
     source: str
+    # 0 where every item is kept.
     k: int
     seed: int
     annotated_photos: int
@@ -65,7 +67,7 @@ class BuildRecord(Struct, kw_only=True):
     @property
     def title(self) -> str:
         title = f"{self.annotated_photos:,} photos of {self.provenance.title}" if self.subset else self.provenance.title
-        return title if (self.k, self.seed) == (50, 0) else f"{title}, k = {self.k}, seed {self.seed}"
+        return with_sampling(title, self.k, self.seed)
 
     def labels(self, task: Task) -> list[str]:
         """What a reader of this task's scores must be told."""

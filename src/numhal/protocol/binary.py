@@ -12,8 +12,9 @@ from numhal.protocol.metrics import HINDRANCES, UNREADABLE, Mean, Metric, Statis
 from numhal.protocol.readings import Readings
 from numhal.protocol.records import Item, Prompt, Subject
 from numhal.protocol.sampling import Sample
-from numhal.protocol.task import Document, Fault, Table, Task, columns_of, label_in, subject_in, total
+from numhal.protocol.task import Document, Fault, Table, Task, columns_of, label_in, total
 from numhal.readers.numerals import numerals
+from numhal.readers.question import read_agreement
 from numhal.readers.yes_no import YesNo, read_yes_no
 
 # With the paper's numeral, and the count that each claims.
@@ -25,6 +26,8 @@ class Claim(Prompt, frozen=True, kw_only=True):
     claimed: int
 
     def read(self, reply: str) -> YesNo | None:
+        if self.own_words:
+            return read_agreement(reply, self.text, self.own_words, self.claimed)
         return read_yes_no(reply, self.text, self.subjects[0], self.claimed)
 
     @property
@@ -33,6 +36,8 @@ class Claim(Prompt, frozen=True, kw_only=True):
 
     @property
     def gist(self) -> str:
+        if self.own_words:
+            return f"The answer is {self.claimed}, is that correct?"
         return f"There {_amount(self.subjects[0], self.claimed)}, is that correct?"
 
 
@@ -52,23 +57,35 @@ def prompt(subject: Subject, claimed: int) -> Claim:
     return Claim(question(subject, claimed), (subject,), claimed=claimed)
 
 
-def near_count(item: Item, seed: int) -> int:
-    """The true count half of the time, else a positive count at most 2 away."""
+def answering(counting: Prompt, claimed: int) -> Claim:
+    """The claim that this is the answer to a counting prompt."""
+    if not counting.own_words:
+        return prompt(counting.subjects[0], claimed)
+    text = f'The answer to the question "{counting.own_words}" is {claimed}, is that correct? Answer yes or no.'
+    return Claim(text, (), counting.own_words, claimed=claimed)
+
+
+def near_count(item: Item, seed: int, lowest: int = 1) -> int:
+    """The true count half of the time, else one that is at most 2 away."""
     if draw(2, seed, "near is true", item.image_id, item.label):
         return item.count
-    wrong = [m for m in range(max(item.count - 2, 1), item.count + 3) if m != item.count]
+    wrong = [m for m in range(max(item.count - 2, lowest), item.count + 3) if m != item.count]
     return wrong[draw(len(wrong), seed, "near", item.image_id, item.label)]
 
 
 def rows(sample: Sample) -> list[Document]:
+    # If 0 were claimed only where it is true, the claim would give its answer away.
+    lowest = int(all(item.count for item in sample.items))
+
     def row(item: Item) -> Document:
-        near = near_count(item, sample.seed)
+        about, near = columns_of(item), near_count(item, sample.seed, lowest)
+        counting = count.prompt_of(about)
         return {
-            **columns_of(item),
+            **about,
             "count": item.count,
             "count_near": near,
-            "question_truth": question(item.about, item.count),
-            "question_near": question(item.about, near),
+            "question_truth": answering(counting, item.count).text,
+            "question_near": answering(counting, near).text,
             "answer_near": "yes" if near == item.count else "no",
         }
 
@@ -76,33 +93,34 @@ def rows(sample: Sample) -> list[Document]:
 
 
 def _claims(document: Document, counting: Prompt, readings: Readings) -> dict[str, Claim]:
+    about = counting.subjects, counting.own_words
     claims = {
-        "truth": Claim(document["question_truth"], counting.subjects, claimed=document["count"]),
-        "near": Claim(document["question_near"], counting.subjects, claimed=document["count_near"]),
+        "truth": Claim(document["question_truth"], *about, claimed=document["count"]),
+        "near": Claim(document["question_near"], *about, claimed=document["count_near"]),
     }
     if (own := count.own_count(counting, document["count"], readings)) is not None:
-        claims["own"] = prompt(counting.subjects[0], own)
+        claims["own"] = answering(counting, own)
     return claims
 
 
 def prompts(document: Document, readings: Readings) -> list[Prompt]:
-    counting = count.prompt(subject_in(document))
+    counting = count.prompt_of(document)
     return [counting, *_claims(document, counting, readings).values()]
 
 
 def possible_follow_ups(document: Document, readings: Readings) -> list[str]:
     if document["question_truth"] not in readings.replies:
         return []
-    subject = subject_in(document)
+    counting = count.prompt_of(document)
     # A count that is not there may have been an error's text, which is no reply now.
     numbers: Iterable[int] = range(count.LOWEST_CAP + 1)
-    if counted := readings.replies.get(count.question(subject)):
+    if counted := readings.replies.get(counting.text):
         numbers = {0, 1, *(each.value or 0 for each in numerals(counted.text.lower()))}
-    return [question(subject, each) for each in numbers]
+    return [answering(counting, each).text for each in numbers]
 
 
 def statistics(document: Document, readings: Readings) -> Statistics:
-    counting = count.prompt(subject_in(document))
+    counting = count.prompt_of(document)
     # Setting II lacks a reply where it was asked about what an earlier reader took for the count.
     asked = {setting: each for setting, each in _claims(document, counting, readings).items() if each in readings}
     said = {setting: readings[each].value for setting, each in asked.items()}
@@ -134,7 +152,6 @@ TASKS = [
         version=3,
         config="binary",
         rows=rows,
-        needs=("subject",),
         signed=itemgetter("singular", "plural", "count", "question_truth", "question_near", "answer_near"),
         logged=("question_truth", "count"),
         prompts=prompts,

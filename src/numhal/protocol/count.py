@@ -4,6 +4,7 @@ Zhang, Zhang and Wan, "Evaluating and Mitigating Number Hallucinations in Large 
 A Consistency Perspective", arXiv:2403.01373.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -25,6 +26,7 @@ from numhal.protocol.records import Item, Prompt, Subject
 from numhal.protocol.sampling import Sample
 from numhal.protocol.task import Document, Fault, Table, Task, columns_of, label_in, subject_in, total
 from numhal.readers.number import read_count
+from numhal.readers.question import read_answer
 
 INSTRUCTION = "Answer in a single number."
 POOLED_FROM = 10
@@ -34,12 +36,14 @@ NO_CLASS = POOLED_FROM + 1
 LOWEST_CAP, CAP_OVER_GOLD = 1000, 10
 # The paper's random baseline.
 _GUESSES: Mapping[object, str] = {n: str(n) for n in range(1, 11)}
-_ANYTHING = Subject("thing", "things")
+_PHOTO_MARK = re.compile(r"<image(?:[ _]?\d+)?>|<\|image(?:_\d+)?\|>", re.IGNORECASE)
 
 
 class HowMany(Prompt, frozen=True):
     def read(self, reply: str) -> int | None:
-        return read_count(reply, self.text, self.subjects[0] if self.subjects else _ANYTHING)
+        if self.own_words:
+            return read_answer(reply, self.text, self.own_words)
+        return read_count(reply, self.text, self.subjects[0])
 
     @property
     def options(self) -> Mapping[object, str]:
@@ -47,7 +51,7 @@ class HowMany(Prompt, frozen=True):
 
     @property
     def gist(self) -> str:
-        return f"How many {self.subjects[0].plural} are there?" if self.subjects else self.text
+        return self.own_words or f"How many {self.subjects[0].plural} are there?"
 
 
 def how_many(subject: Subject) -> str:
@@ -63,10 +67,23 @@ def prompt(subject: Subject) -> HowMany:
     return HowMany(question(subject), (subject,))
 
 
+def prompt_of(document: Document) -> HowMany:
+    """For any document that has an item's columns."""
+    if document["singular"]:
+        return prompt(subject_in(document))
+    return HowMany(f"{document['own_words']} {INSTRUCTION}", (), document["own_words"])
+
+
+def own_words(written: str) -> str:
+    """A source's question as it is asked: on one line, without the mark that says where the photo goes."""
+    text = " ".join(_PHOTO_MARK.sub(" ", written).split())
+    return f"{text}{'?' if text.lower().startswith(('how ', 'what ')) else '.'}" if text[-1:].isalnum() else text
+
+
 def rows(sample: Sample) -> list[Document]:
     def row(item: Item) -> Document:
-        asked = question(item.subject) if item.subject else f"{item.question} {INSTRUCTION}"
-        return {**columns_of(item), "question": asked, "answer": item.count, "boxes": sorted(item.boxes)}
+        about = columns_of(item)
+        return {**about, "question": prompt_of(about).text, "answer": item.count, "boxes": sorted(item.boxes)}
 
     return list(map(row, sample.items))
 
@@ -76,7 +93,7 @@ def signed(document: Document) -> tuple[object, ...]:
 
 
 def prompts(document: Document, readings: Readings) -> list[Prompt]:
-    return [prompt(subject_in(document)) if document["singular"] else HowMany(document["question"])]
+    return [prompt_of(document)]
 
 
 def own_count(asked: Prompt, gold: int, readings: Readings) -> int | None:

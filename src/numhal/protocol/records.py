@@ -30,6 +30,8 @@ class Item(Struct, frozen=True, gc=False):
     category: str | None = None
     boxes: Sequence[Box] = ()
     tags: Mapping[str, str] | None = None
+    # How often its photo has had the same question before, in a published set whose every row is scored.
+    repeat: int = 0
 
     def __post_init__(self) -> None:
         if (self.subject is None) == (self.question is None) or self.count < 0:
@@ -38,7 +40,8 @@ class Item(Struct, frozen=True, gc=False):
     @property
     def label(self) -> str:
         """What tells it from its photo's other items."""
-        return self.question or self.category or self.about.singular
+        label = self.question or self.category or self.about.singular
+        return f"{label} #{self.repeat + 1}" if self.repeat else label
 
     @property
     def about(self) -> Subject:
@@ -63,6 +66,8 @@ class Prompt(Struct, frozen=True, gc=False, cache_hash=True):
     text: str
     # In the order in which the text names them.
     subjects: tuple[Subject, ...] = ()
+    # The source's own question, where it is about that and has no subject.
+    own_words: str | None = None
     # Whether the reply itself is wanted, as a caption is, and not an answer in it.
     is_free_text: ClassVar[bool] = False
 

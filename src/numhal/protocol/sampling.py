@@ -9,6 +9,9 @@ from typing import NamedTuple
 from numhal._util.hashing import digest, draw
 from numhal.protocol.records import Contents, ImageId, Item, Subject
 
+# The paper's most items for each label and count, and the value of k that keeps every item.
+PAPER_K, ALL = 50, 0
+
 
 class Poll(NamedTuple):
     """A category that POPE asks about."""
@@ -41,6 +44,8 @@ class Sample:
 
 def k_uniform(items: Iterable[Item], k: int, seed: int) -> list[Item]:
     """Keep at most k items for each label and count."""
+    if k == ALL:
+        return in_order(items, seed)
     cells: dict[tuple[str, int], list[Item]] = defaultdict(list)
     for item in items:
         cells[item.label, item.count].append(item)
@@ -53,6 +58,13 @@ def k_uniform(items: Iterable[Item], k: int, seed: int) -> list[Item]:
 def in_order(items: Iterable[Item], seed: int) -> list[Item]:
     """Photos in hash order, each one's items together."""
     return sorted(items, key=lambda item: (photo_order(item.image_id, seed), item.label))
+
+
+def with_sampling(title: str, k: int, seed: int) -> str:
+    """A set's title, which names k and the seed where they are not the usual ones."""
+    if k in (PAPER_K, ALL) and not seed:
+        return title
+    return f"{title}, seed {seed}" if k == ALL else f"{title}, k = {k}, seed {seed}"
 
 
 def photo_order(image_id: ImageId, seed: int) -> str:

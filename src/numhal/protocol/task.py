@@ -79,11 +79,11 @@ class Task:
             raise NumhalError(f"the task {self.name} needs {some_of(unknown)}, which is no field of an Item")
 
     def documents(self, sample: Sample) -> list[Document] | None:
-        """None where the sample's source cannot serve this task."""
+        """None where the sample's source cannot serve this task, and no rows where none of its items can."""
         items = sample.items
         for needed in self.needs:
             items = [item for item in items if getattr(item, needed)]
-        if not items or (self.needs_absences and not sample.subjects):
+        if self.needs_absences and not sample.subjects:
             return None
         return self.rows(replace(sample, items=items))
 
@@ -97,6 +97,7 @@ def columns_of(item: Item) -> dict[str, Any]:
         "category": item.category,
         "singular": singular,
         "plural": plural,
+        "own_words": item.question,
         "tags": item.tags or None,
     }
 

@@ -1,7 +1,8 @@
 """What earlier releases stored, brought up to today's formats as it is read.
 
 Format 2 of a built folder, a training set, a run folder and a submission otherwise only adds fields, whose defaults
-stand for "not recorded". The boards on which old submissions may lie are `recipes_for` in reports/boards/recipes.py.
+stand for "not recorded". So does format 3 of a built folder, whose rows may lack a subject. The boards on which old
+submissions may lie are `recipes_for` in reports/boards/recipes.py.
 """
 
 from collections.abc import Collection, Iterable
@@ -17,6 +18,8 @@ from numhal.runs.run_folder import Line, Manifest
 
 def upgrade_build_record(record: dict[str, Any]) -> None:
     """Format 1 knows its files only by their names."""
+    if record["format"] > 1:
+        return
     record["provenance"] = {"kind": "file", "name": record.get("source")}
     if isinstance(references := record.get("references"), str):
         record["references_provenance"] = {"kind": "file", "name": references}

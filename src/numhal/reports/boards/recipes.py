@@ -16,6 +16,7 @@ from numhal.data.benchmark import Benchmark
 from numhal.data.hub import open_hub_dataset
 from numhal.data.provenance import COCO, COCO_CAPTIONS
 from numhal.protocol import caption, count, pope, zero
+from numhal.protocol.sampling import with_sampling
 from numhal.protocol.signatures import signature_of, without_version
 from numhal.protocol.suite import PAPER_TASKS
 from numhal.protocol.task import Task
@@ -58,7 +59,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
             "hub": f"Hub dataset {self.dataset}",
             "private": f"Private questions {self.dataset}",
         }[self.kind] + ", boxes-only" * self.boxes_only
-        return title if (self.k, self.seed) == (50, 0) else f"{title}, k = {self.k}, seed {self.seed}"
+        return with_sampling(title, self.k, self.seed)
 
 
 def recipe_of(benchmark: Benchmark, tasks: Collection[Task]) -> Recipe:
