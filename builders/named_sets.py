@@ -8,20 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from numhal import __version__, protocol
-from numhal._util.files import StrPath
+from numhal._util.files import StrPath, write_whole
 from numhal._util.hashing import digest
 from numhal._util.messages import log
 from numhal.builders import scenes
 from numhal.builders.build import build
 from numhal.builders.sources.coco import read_coco
+from numhal.builders.sources.public import commit_of, read_public
 from numhal.builders.summary import summary
 from numhal.data import coco_copy
 from numhal.data.benchmark import Benchmark
-from numhal.data.cache import cached
+from numhal.data.cache import cache_root, cached
 from numhal.data.hub import open_hub_dataset
 from numhal.data.layout import FORMAT, RECORD
 from numhal.data.provenance import Provenance
 from numhal.errors import NumhalError
+from numhal.protocol import public
 
 # The name that opens the default data, whichever file NUMHAL_COCO puts in its place.
 COCO = "COCO val2014"
@@ -33,7 +35,7 @@ def name_of_data(data: StrPath | None) -> str:
 
 
 def open_benchmark(data: StrPath | None = None) -> Benchmark:
-    """Open a built folder, a Hub dataset or `scenes`; by default what NUMHAL_DATA names, or else COCO val2014."""
+    """Open a built folder, a Hub dataset, a public set or `scenes`; by default NUMHAL_DATA's, or else COCO val2014."""
     called = "NUMHAL_DATA" if data is None else "the data"
     if (named := name_of_data(data)) == COCO:
         return Benchmark(built_coco(), COCO)
@@ -41,6 +43,8 @@ def open_benchmark(data: StrPath | None = None) -> Benchmark:
         if Path(named, RECORD).exists():
             raise NumhalError(f"{called} is 'scenes', and so is a built folder here: name it as ./scenes, or rename it")
         return Benchmark(_cached_build("scenes", [scenes.VERSION], _build_scenes), named)
+    if named.startswith(public.PREFIX):
+        return _open_public(named, called)
     folder = Path(named).expanduser()
     if named and folder.is_dir():
         return Benchmark(folder, str(folder.resolve()))
@@ -54,6 +58,34 @@ def open_benchmark(data: StrPath | None = None) -> Benchmark:
         return open_hub_dataset(named)
     except NumhalError as error:
         raise NumhalError(f"{wrong} ({error})") from None
+
+
+def _open_public(named: str, called: str) -> Benchmark:
+    """Without a commit, the one that this cache first saw, so that a set does not change between runs."""
+    name, _, commit = named.removeprefix(public.PREFIX).partition("@")
+    if name not in public.SETS or not re.fullmatch(r"(?:[0-9a-f]{40})?", commit):
+        known = ", ".join(public.PREFIX + each for each in public.SETS)
+        raise NumhalError(f"{called} is {named!r}: choose from {known}, each with or without @COMMIT")
+
+    def built(commit: str) -> Path:
+        return _cached_build(name, [commit], lambda out: build(read_public(name, commit), out=out))
+
+    def pin(file: Path) -> None:
+        # A commit that is refused is not pinned.
+        built(found := commit_of(public.SETS[name]))
+        write_whole(file, found.encode())
+
+    commit = commit or cached(_pin(name), pin).read_text()
+    return Benchmark(built(commit), f"{public.PREFIX}{name}@{commit}")
+
+
+def is_pinned(named: str) -> bool:
+    """Whether this public set has been opened here before."""
+    return (cache_root() / _pin(named.removeprefix(public.PREFIX))).exists()
+
+
+def _pin(name: str) -> str:
+    return f"public/{name}.commit"
 
 
 def built_coco(
@@ -78,7 +110,7 @@ def built_coco(
     return _cached_build("val2014", [*states, k, seed, photo_ids, caption_photos], make)
 
 
-def _cached_build(name: str, inputs: list[object], make: Callable[[Path], None]) -> Path:
+def _cached_build(name: str, inputs: list[object], make: Callable[[Path], object]) -> Path:
     """A new or edited task makes it another entry, while jobs that have the old one open can go on."""
     tasks = (file.read_bytes() for file in sorted(Path(protocol.__file__).parent.glob("*.py")))
     return cached(f"built/{__version__}/{name}-{digest(FORMAT, *tasks, *inputs)}", make)

@@ -49,7 +49,7 @@ class NumhalTask(ConfigurableTask):
             **_DEFAULTS,
             **dict(zip(("doc_to_text", "doc_to_target"), self.task.logged, strict=True)),
             "dataset_name": self.task.config,
-            "metric_list": scoring.metric_list(self.task),
+            "metric_list": scoring.metric_list(self.task, lambda: self.part.documents),
             # Without one here, lmms-eval would look for each metric among its own.
             "process_results": scoring.values_of,
             "metadata": {**config.get("metadata", {}), "version": self.task.version},
@@ -60,12 +60,11 @@ class NumhalTask(ConfigurableTask):
 
     def download(self, dataset_kwargs: Any = None) -> None:
         data = self.config.dataset_path
-        self.benchmark = open_benchmark(None if data is None else str(data))
+        self.benchmark = open_benchmark(self.task.data if data is None else str(data))
         self.documents = self.benchmark.documents(self.task)
-        table = self.benchmark.table(self.task.config)
-        # lmms-eval needs a row even where the task has none, and boxes would only slow it.
-        shown = table.select([name for name in table.column_names if name != "boxes"])
-        shown = shown if len(shown) else pa.Table.from_pylist([dict.fromkeys(("image_id", *self.task.logged))])
+        # lmms-eval needs a row even where the task has none, and other columns would only slow it.
+        columns = ("id", "image_id", *self.task.logged)
+        shown = pa.table({name: [each[name] for each in self.documents] or [None] for name in columns})
         # Without a fingerprint, datasets would pickle the whole table to make one.
         rows = datasets.Dataset(shown.append_column("row", [list(range(len(shown)))]), fingerprint=uuid.uuid4().hex)
         self.dataset = self.dataset_no_image = datasets.DatasetDict(test=rows)

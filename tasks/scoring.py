@@ -1,11 +1,13 @@
 """A task's scoring, in the shape that lmms-eval calls."""
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from numhal.protocol import signatures
+from numhal.protocol.commonest import commonest
 from numhal.protocol.metrics import Mean, Metric
 from numhal.protocol.readings import Readings
 from numhal.protocol.records import Reply, Stop
@@ -16,11 +18,15 @@ from numhal.tasks.blind import is_blind
 Value = dict[str, Any]
 
 
-def metric_list(task: Task) -> list[dict[str, Any]]:
+def metric_list(task: Task, scored: Callable[[], Sequence[Document]]) -> list[dict[str, Any]]:
     return [
         *(
             {"metric": name, "aggregation": partial(_aggregate, each), "higher_is_better": each.higher_is_better}
             for name, each in task.metrics.items()
+        ),
+        *(
+            {"metric": name, "aggregation": partial(_commonest, task.name, scored), "higher_is_better": None}
+            for name in _baselines(task)
         ),
         {"metric": "signature", "aggregation": partial(_signature, task.name), "higher_is_better": None},
     ]
@@ -44,11 +50,21 @@ def values_of(task: Task, document: Document | None, result: str, whole: int, la
         if isinstance(task.metrics[name], Mean) and statistic and statistic[1]:
             values[name]["score"] = statistic[0] / statistic[1]
     fingerprint = document and signatures.document_fingerprint(task, document)
+    values |= {name: {} for name in _baselines(task)}
     return {**values, "signature": {"document": fingerprint, "of": whole, "labels": ", ".join(labels)}}
 
 
 def _aggregate(metric: Metric, values: Sequence[Value]) -> float:
     return metric.score(value["statistic"] for value in values if value["statistic"])
+
+
+def _baselines(task: Task) -> list[str]:
+    return [f"commonest_{task.summary[0]}"] if task.answers else []
+
+
+def _commonest(name: str, scored: Callable[[], Sequence[Document]], _: Sequence[Value]) -> float:
+    baseline = commonest(TASKS[name], scored())
+    return baseline.metrics[TASKS[name].summary[0]] if baseline else math.nan
 
 
 def _signature(task: str, values: Sequence[Value]) -> str:

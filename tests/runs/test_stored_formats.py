@@ -34,6 +34,7 @@ def test_a_private_board_takes_old_and_new_submissions():
     assert "follow-up" not in Path("results/README.md").read_text()
 
 
+@pytest.mark.parametrize("stored", ["0.2.0", "0.3.0"], indirect=True)
 def test_the_board_says_where_an_old_submission_lacks_follow_ups():
     (run,), (file,) = Path("runs").rglob("replies.jsonl"), Path("results").rglob("replies.jsonl.gz")
     rows = [json.loads(line) for line in run.read_text().splitlines()]

@@ -12,6 +12,10 @@ RUN_HELP = "A run folder, a folder above one, or JSONL or CSV files of id and re
 Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help=RUN_HELP)]
 Data = Annotated[str | None, typer.Option(help="The questions, as in NUMHAL_DATA. A run folder knows its own.")]
 Tasks = Annotated[str | None, typer.Option(help="Only these tasks, with commas between.")]
+By = Annotated[list[str] | None, typer.Option(metavar="TAG", help="Break the scores down by it. May be repeated.")]
+Corrections = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Rows of an item's id and its right count, or none to leave it out.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
 Results = Annotated[Path, typer.Option(metavar="DIR", help="The folder of submissions.")]
 
@@ -44,12 +48,20 @@ def questions(
 
 
 @app.command()
-def score(paths: Runs, data: Data = None, tasks: Tasks = None, as_json: AsJson = False) -> None:
+def score(
+    paths: Runs,
+    data: Data = None,
+    tasks: Tasks = None,
+    by: By = None,
+    corrections: Corrections = None,
+    as_json: AsJson = False,
+) -> None:
     """Score stored replies, with 95% intervals."""
     from numhal.reports.scoring import score
     from numhal.reports.text_tables import scores_table
 
-    print((_json if as_json else scores_table)(score(*paths, data=data, tasks=tasks)))
+    scores = score(*paths, data=data, tasks=tasks, by=by or (), corrections=corrections)
+    print((_json if as_json else scores_table)(scores))
 
 
 @app.command()
@@ -58,13 +70,14 @@ def compare(
     b: Annotated[Path, typer.Argument(help="Another, on the same questions.")],
     data: Data = None,
     tasks: Tasks = None,
+    corrections: Corrections = None,
     as_json: AsJson = False,
 ) -> None:
     """Give the paired differences between two runs, with 95% intervals."""
     from numhal.reports.scoring import compare
     from numhal.reports.text_tables import comparison_table
 
-    print((_json if as_json else comparison_table)(compare(a, b, data=data, tasks=tasks)))
+    print((_json if as_json else comparison_table)(compare(a, b, data=data, tasks=tasks, corrections=corrections)))
 
 
 @app.command()
@@ -75,11 +88,13 @@ def report(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
     data: Data = None,
     tasks: Tasks = None,
+    by: By = None,
+    corrections: Corrections = None,
 ) -> None:
     """Write one self-contained page of scores, errors and examples."""
     from numhal.reports.report import write_report
 
-    write_report(*paths, out=out, data=data, tasks=tasks)
+    write_report(*paths, out=out, data=data, tasks=tasks, by=by or (), corrections=corrections)
     print(f"Wrote {out}")
 
 

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from numhal._util.files import staged
 from numhal._util.hashing import digest
-from numhal.data import coco_copy
+from numhal.data import coco_copy, public_files
 from numhal.data.cache import alone_at
 from numhal.data.layout import IMAGES, open_shard, reading
 from numhal.data.pictures import decode, plain_suffix, read_photo, refusing_cut_files, require_decodable
@@ -34,7 +34,7 @@ class PhotoStore:
         self._lock = threading.Lock()
         self._group = lru_cache(maxsize=4)(self._read_group)
         # Where a linked photo is, or will be. Finding that takes longer than reading a small one.
-        self._file = cache(lambda image_id: coco_copy.photo_file(self._coco_path(image_id)))
+        self._file = cache(self._linked_file)
         self._file_checksum = cache(lambda image_id: hashlib.sha256(self.content(image_id)).hexdigest())
         for path in sorted((folder / IMAGES).glob("*.parquet")):
             file = open_shard(path)
@@ -71,7 +71,10 @@ class PhotoStore:
     def make_available(self, image_ids: Iterable[ImageId]) -> dict[ImageId, str]:
         """Fetch what is missing and refuse what is unusable, before any model time is spent. Gives their SHA-256s."""
         ids = list(dict.fromkeys(image_ids))
-        if absent := self._absent(each for each in ids if not self._rows[each].get("sha256")):
+        absent = self._absent(each for each in ids if not self._rows[each].get("sha256"))
+        if groups := {link[0]: None for each in absent if (link := public_files.linked(self._rows[each]["url"]))}:
+            _in_parallel(public_files.RowGroup.fetch, list(groups), "Fetching photos", workers=2, unit="part")
+        elif absent:
             if isinstance(root := coco_copy.location(), Path):
                 names = some_of(map(self._coco_path, absent))
                 raise NumhalError(f"{len(absent):,} photos are missing from NUMHAL_COCO, {root}: {names}")
@@ -82,7 +85,7 @@ class PhotoStore:
 
     def digest(self, checksums: Mapping[ImageId, str]) -> str | None:
         """Of these photos' bytes. None where the signature goes by what they show already."""
-        named = sorted((self.fingerprint(photo), each) for photo, each in checksums.items() if self._rows[photo]["url"])
+        named = sorted((self.fingerprint(photo), each) for photo, each in checksums.items() if self._is_cocos(photo))
         return digest(*named, length=12) if named else None
 
     def known_checksums(self, image_ids: Iterable[ImageId], stored_only: bool) -> dict[ImageId, str]:
@@ -97,7 +100,7 @@ class PhotoStore:
 
     def are_official(self, image_ids: Iterable[ImageId]) -> bool:
         """Whether all of these photos are taken from COCO's own server."""
-        are_linked = not any(self._rows[each].get("sha256") for each in image_ids)
+        are_linked = all(self._is_cocos(each) and not self._rows[each].get("sha256") for each in image_ids)
         return are_linked and coco_copy.location() == coco_copy.OFFICIAL
 
     def content(self, image_id: ImageId) -> bytes:
@@ -122,9 +125,16 @@ class PhotoStore:
         if found != (row.get("sha256") or found):
             raise NumhalError(f"the photo {row['file_name']} in {self._folder} is damaged: it has a bad checksum")
         # Stored and fetched photos were decoded when they came in.
-        if not row.get("sha256") and isinstance(coco_copy.location(), Path):
+        if not row.get("sha256") and self._is_cocos(image_id) and isinstance(coco_copy.location(), Path):
             require_decodable(content, self._file(image_id))
         return found
+
+    def _is_cocos(self, image_id: ImageId) -> bool:
+        return (self._rows[image_id]["url"] or "").startswith(coco_copy.OFFICIAL)
+
+    def _linked_file(self, image_id: ImageId) -> Path:
+        link = public_files.linked(self._rows[image_id]["url"])
+        return link[1] if link else coco_copy.photo_file(self._coco_path(image_id))
 
     def _coco_path(self, image_id: ImageId) -> str:
         row = self._rows[image_id]
@@ -145,11 +155,12 @@ def _in_parallel(
     title: str,
     workers: int = PARALLEL_FETCHES,
     on_end: Callable[[], None] = lambda: None,
+    unit: str = "photo",
 ) -> list[Any]:
     pool = ThreadPoolExecutor(workers)
     with refusing_cut_files():
         try:
-            return list(tqdm(pool.map(work, jobs), total=len(jobs), desc=title, unit="photo", delay=1))
+            return list(tqdm(pool.map(work, jobs), total=len(jobs), desc=title, unit=unit, delay=1))
         finally:
             on_end()
             pool.shutdown(cancel_futures=True)

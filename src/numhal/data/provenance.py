@@ -21,7 +21,7 @@ OFFICIAL_FILES = {
 
 class Provenance(Struct, frozen=True):
     # "coco" is one of COCO's own files, "scenes" what numhal drew, and "object" a pycocotools `COCO`.
-    kind: Literal["coco", "scenes", "file", "object"]
+    kind: Literal["coco", "scenes", "public", "file", "object"]
     # Never a path: records and pages are passed on.
     name: str
     # Of the unpacked file, or of an object as JSON. None for a pipe, and in records of format 1.
@@ -29,7 +29,7 @@ class Provenance(Struct, frozen=True):
 
     @property
     def title(self) -> str:
-        if self.kind in ("coco", "scenes"):
+        if self.kind in ("coco", "scenes", "public"):
             return self.name
         return f"{self.name} ({f'SHA-256 {self.sha256[:8]}' if self.sha256 else 'no checksum'})"
 

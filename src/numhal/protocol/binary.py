@@ -20,6 +20,7 @@ from numhal.readers.yes_no import YesNo, read_yes_no
 # With the paper's numeral, and the count that each claims.
 SETTINGS = {"truth": ("I", "true count"), "own": ("II", "own count"), "near": ("III", "near count")}
 YES_OR_NO: Mapping[object, str] = {"yes": "yes", "no": "no"}
+NEAR = 2
 
 
 class Claim(Prompt, frozen=True, kw_only=True):
@@ -69,7 +70,7 @@ def near_count(item: Item, seed: int, lowest: int = 1) -> int:
     """The true count half of the time, else one that is at most 2 away."""
     if draw(2, seed, "near is true", item.image_id, item.label):
         return item.count
-    wrong = [m for m in range(max(item.count - 2, lowest), item.count + 3) if m != item.count]
+    wrong = [m for m in range(max(item.count - NEAR, lowest), item.count + NEAR + 1) if m != item.count]
     return wrong[draw(len(wrong), seed, "near", item.image_id, item.label)]
 
 
@@ -95,8 +96,9 @@ def rows(sample: Sample) -> list[Document]:
 def _claims(document: Document, counting: Prompt, readings: Readings) -> dict[str, Claim]:
     about = counting.subjects, counting.own_words
     claims = {
-        "truth": Claim(document["question_truth"], *about, claimed=document["count"]),
-        "near": Claim(document["question_near"], *about, claimed=document["count_near"]),
+        setting: Claim(text, *about, claimed=document[column])
+        for setting, column in (("truth", "count"), ("near", "count_near"))
+        if (text := document[f"question_{setting}"])
     }
     if (own := count.own_count(counting, document["count"], readings)) is not None:
         claims["own"] = answering(counting, own)
@@ -119,6 +121,23 @@ def possible_follow_ups(document: Document, readings: Readings) -> list[str]:
     return [answering(counting, each).text for each in numbers]
 
 
+def answers(document: Document) -> tuple[object, ...]:
+    claims = (document["question_truth"] and "yes", document["question_near"] and document["answer_near"])
+    return document["count"], *filter(None, claims)
+
+
+def corrected(document: Document, counts: Mapping[str, int]) -> Document:
+    """Setting I claimed the old count, and setting III may no longer be near."""
+    true, near = counts[label_in(document)], document["count_near"]
+    return {
+        **document,
+        "count": true,
+        "question_truth": None,
+        "question_near": document["question_near"] if abs(near - true) <= NEAR else None,
+        "answer_near": "yes" if near == true else "no",
+    }
+
+
 def statistics(document: Document, readings: Readings) -> Statistics:
     counting = count.prompt_of(document)
     # Setting II lacks a reply where it was asked about what an earlier reader took for the count.
@@ -127,12 +146,13 @@ def statistics(document: Document, readings: Readings) -> Statistics:
     asked_own = "own" in asked
     miscounted = asked_own and asked["own"].claimed != document["count"]
     right = {"truth": "yes", "own": "no" if miscounted else "yes", "near": document["answer_near"]}
-    accepts_both = miscounted and said["truth"] == said["own"] == "yes"
+    asked_both = asked_own and "truth" in asked
+    accepts_both = miscounted and said.get("truth") == said["own"] == "yes"
     return {
         **{f"accuracy_{each}": (int(said.get(each) == right[each]), int(each in said)) for each in SETTINGS},
         **{f"yes_ratio_{each}": (int(said.get(each) == "yes"), int(each in said)) for each in SETTINGS},
-        "inner_inconsistency": (int(accepts_both), int(asked_own)),
-        "contradiction_rate": (int(accepts_both), int(miscounted)),
+        "inner_inconsistency": (int(accepts_both), int(asked_both)),
+        "contradiction_rate": (int(accepts_both), int(asked_both and miscounted)),
         "outer_inconsistency": (int(asked_own and said["own"] != "yes"), int(asked_own)),
         "unreadable": (list(said.values()).count(None), len(said)),
         **hindrances([counting, *asked.values()], readings),
@@ -157,6 +177,8 @@ TASKS = [
         prompts=prompts,
         possible_follow_ups=possible_follow_ups,
         statistics=statistics,
+        answers=answers,
+        corrected=corrected,
         metrics={
             **{
                 f"accuracy_{setting}": Mean(f"{numeral}, {claimed}", f"It judges the {claimed} rightly.", True)

@@ -93,6 +93,18 @@ def prompts(document: Document, readings: Readings) -> list[Prompt]:
     return asked
 
 
+def answers(document: Document) -> tuple[object, ...]:
+    n, m = document["count_1"], document["count_2"]
+    both_orders = (SAME, SAME) if n == m else ("first", "second") if n > m else ("second", "first")
+    return n, m, *both_orders * len(FORMS)
+
+
+def corrected(document: Document, counts: Mapping[str, int]) -> Document:
+    one, other = (label_in(document, side) for side in ("_1", "_2"))
+    n, m = counts[one], counts[other]
+    return {**document, "count_1": n, "count_2": m, "answer": SAME if n == m else one if n > m else other}
+
+
 def statistics(document: Document, readings: Readings) -> Statistics:
     asked = prompts(document, readings)
     one, other = asked[0].subjects[0], asked[1].subjects[0]
@@ -129,6 +141,8 @@ TASKS = [
         logged=("question_open", "answer"),
         prompts=prompts,
         statistics=statistics,
+        answers=answers,
+        corrected=corrected,
         metrics={**{f"{name}_{form}": each for name, each in _OF_EACH_FORM.items() for form in FORMS}, **HINDRANCES},
         tables=[
             Table(

@@ -49,6 +49,9 @@ class HowMany(Prompt, frozen=True):
     def options(self) -> Mapping[object, str]:
         return _GUESSES
 
+    def saying(self, answer: object) -> str:
+        return str(answer)
+
     @property
     def gist(self) -> str:
         return self.own_words or f"How many {self.subjects[0].plural} are there?"
@@ -172,8 +175,10 @@ TASK = Task(
     prompts=prompts,
     statistics=statistics,
     metrics=METRICS,
+    answers=lambda document: (document["answer"],),
+    corrected=lambda document, counts: {**document, "answer": counts[label_in(document)]},
     tables=[Table("Counting", _POOLING, list(METRICS))],
-    headline={name: METRICS[name].title for name in ("macro_f1", "weighted_f1", "mae")},
+    headline={name: METRICS[name].title for name in ("accuracy", "macro_f1", "weighted_f1", "mae")},
     key_figures=("macro_f1", "mae"),
     faults=[Fault("Worst counts", total("mae"))],
     gold=lambda document: {label_in(document): document["answer"]},

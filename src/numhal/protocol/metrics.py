@@ -52,6 +52,11 @@ class Mean(Ratio):
     """A ratio in which the documents weigh alike, so that the standard error of a mean applies to it."""
 
 
+class RootOfRatio(Ratio):
+    def pooled(self, statistics: Sequence[Statistic], occurrences: Array) -> Array:
+        return np.sqrt(ratio(statistics, occurrences))
+
+
 class MeanOfRatios(Ratio):
     """The mean of the documents' own ratios, over those that have one."""
 

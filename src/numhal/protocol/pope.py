@@ -155,6 +155,7 @@ BY_SAMPLER = {
         prompts=prompts,
         statistics=statistics,
         metrics=_METRICS,
+        answers=lambda document: (document["answer"],),
         tables=[
             Table(
                 f"POPE, {sampler}",
@@ -177,6 +178,7 @@ TASKS = [
             prompts=reworded_prompts,
             statistics=reworded_statistics,
             metrics=_REWORDED_METRICS,
+            answers=lambda document: (document["answer"],) * (1 + len(REWORDINGS)),
             tables=[
                 Table(f"POPE, {sampler}, reworded", "F1 over four wordings of the question.", [*_REWORDED_METRICS])
             ],

@@ -80,6 +80,10 @@ class Prompt(Struct, frozen=True, gc=False, cache_hash=True):
         """The replies that a model may guess between, by what each means."""
         raise NotImplementedError
 
+    def saying(self, answer: object) -> str:
+        """The shortest reply that means this."""
+        return self.options[answer]
+
     @property
     def gist(self) -> str:
         """The text without the words that all of its kind have."""

@@ -56,6 +56,13 @@ def named_tasks(names: Iterable[str] | None) -> list[Task]:
     return [task for name, task in TASKS.items() if name in chosen | grouped]
 
 
+def data_for(tasks: Iterable[Task]) -> str | None:
+    """The set that these tasks are for, unless they are for any."""
+    if len(sets := list(dict.fromkeys(task.data for task in tasks))) > 1:
+        raise NumhalError(f"these tasks are on {len(sets)} sets of questions: take one set at a time")
+    return sets[0] if sets else None
+
+
 class Question(NamedTuple):
     image_id: ImageId
     photo: str

@@ -1,17 +1,19 @@
 """What a task consists of. A module of this package offers its own as the list `TASKS`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from numhal.errors import NumhalError, some_of
 from numhal.protocol.metrics import HINDRANCES, Metric, Statistics
 from numhal.protocol.readings import Readings
-from numhal.protocol.records import Item, Prompt, Subject
+from numhal.protocol.records import ImageId, Item, Prompt, Subject
 from numhal.protocol.sampling import Sample
 
 # A row of a task's config. It has an `id` and an `image_id` and, once it is opened, `photo`: the photo's fingerprint.
 Document = Mapping[str, Any]
+# An item's photo and label.
+ItemKey = tuple[ImageId, str]
 
 
 class Table(NamedTuple):
@@ -62,13 +64,28 @@ class Task:
     # With `HINDRANCES` among them.
     metrics: Mapping[str, Metric]
 
+    # The right answer to each prompt that needs no earlier reply, as a key of its options. With it, tables show what
+    # always giving the commonest answer would get.
+    answers: Callable[[Document], tuple[object, ...]] | None = None
+    # What else of a document its statistics depend on, beside those answers and the readings.
+    stratum: Callable[[Document], Hashable] = lambda _: None
+    # The document under other true counts for its `gold`. Without it, corrections leave the task as it is.
+    corrected: Callable[[Document, Mapping[str, int]], Document] | None = None
+
+    # The task that this one is, on part of its items or on one set of questions.
+    variant_of: "Task | None" = None
+    # Which items it is about, from a row of the config `count` and its photo's width and height.
+    keeps: Callable[[Document, int | None, int | None], bool] | None = None
+    # The only set that it is for, as NUMHAL_DATA would name it.
+    data: str | None = None
+
     tables: Sequence[Table]
     # Metrics for the leaderboard's first table, with titles that tell them from other tasks'.
     headline: Mapping[str, str] = field(default_factory=dict)
     # Those of them that a report opens with.
     key_figures: tuple[str, ...] = ()
     faults: Sequence[Fault] = ()
-    # The true counts that a document is about, by label, for the gallery.
+    # The true counts that a document is about, by its items' labels.
     gold: Callable[[Document], Mapping[str, int]] = lambda _: {}
 
     def __post_init__(self) -> None:
@@ -77,6 +94,31 @@ class Task:
             raise NumhalError(f"the task {self.name} lacks the metric {some_of(lacking)}")
         if unknown := [name for name in self.needs if name not in Item.__struct_fields__]:
             raise NumhalError(f"the task {self.name} needs {some_of(unknown)}, which is no field of an Item")
+
+    @property
+    def base(self) -> "Task":
+        return self.variant_of or self
+
+    @property
+    def summary(self) -> list[str]:
+        """The metrics to show where there is room for few, the one that stands for the task first."""
+        ranked = (name for name, metric in self.metrics.items() if metric.higher_is_better is not None)
+        return list(self.headline) or list(ranked)[:2]
+
+    def items_of(self, document: Document) -> list[ItemKey]:
+        return [(document["image_id"], label) for label in self.gold(document)]
+
+    def variant(self, name: str, title: str, note: str = "", **changes: Any) -> "Task":
+        """With the title before those of its tables and headline metrics."""
+        tables = changes.pop("tables", self.tables)
+        return replace(
+            self,
+            name=name,
+            variant_of=self,
+            tables=[Table(f"{title}: {each.title}", f"{note} {each.note}".strip(), each.metrics) for each in tables],
+            headline={key: f"{title}: {each}" for key, each in changes.pop("headline", self.headline).items()},
+            **changes,
+        )
 
     def documents(self, sample: Sample) -> list[Document] | None:
         """None where the sample's source cannot serve this task, and no rows where none of its items can."""

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
+from operator import itemgetter
+
+from msgspec import Struct
 
 from numhal.data.benchmark import Benchmark
-from numhal.protocol import signatures, suite
+from numhal.protocol import count, signatures, suite
 from numhal.protocol.metrics import Statistics
 from numhal.protocol.readings import UNASKED, ReadingTable
 from numhal.protocol.records import ImageId, Reply
@@ -17,6 +20,15 @@ from numhal.reports.wording import Wording, wording_of
 from numhal.runs.run_folder import Manifest
 
 Selected = Mapping[Task, Sequence[Document]]
+
+
+class Corrections(Struct):
+    """What a file of corrections did to a task's scored documents."""
+
+    changed: int
+    left_out: int
+    # By document and column: the questions that rested on the old count.
+    void: dict[str, dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,9 @@ class Answered:
     wording: Wording | None = None
     # A digest of the photos' bytes, where the signature knows them by name alone and it is known.
     photos: Callable[[], str | None] = lambda: None
+    # The task whose replies these are a part of, where the run was not of this one itself.
+    within: "Answered | None" = None
+    corrections: Corrections | None = None
 
     @property
     def partial(self) -> bool:
@@ -57,6 +72,9 @@ class Answered:
 
     @cached_property
     def statistics(self) -> list[Statistics]:
+        if self.within:
+            known = dict(zip(map(itemgetter("id"), self.within.documents), self.within.statistics, strict=True))
+            return [known[document["id"]] for document in self.documents]
         return [self.task.statistics(document, self.readings[document["image_id"]]) for document in self.documents]
 
 
@@ -76,6 +94,11 @@ class Run:
     @property
     def label(self) -> str:
         return self.name + (" (blind)" if self.blind else "")
+
+    @property
+    def counted(self) -> Answered | None:
+        """Its counting task with the most items."""
+        return next((each for each in self.tasks.values() if each.task.base is count.TASK and each.documents), None)
 
 
 def resolve(selected: Selected, by_id: Mapping[str, Reply]) -> tuple[ReadingTable, dict[str, Reply]]:
@@ -126,7 +149,9 @@ def photos_at_hand(benchmark: Benchmark, documents: Sequence[Document], stored_o
 def on_other_photos(runs: Sequence[Run], task: str) -> bool:
     """Whether some of the runs are known to have been shown other bytes under the same names."""
     having = [run.tasks[task] for run in runs if task in run.tasks]
-    return len(having) > 1 and len({each.photos() for each in having} - {None}) > 1
+    # A part has the digest of its whole, which has more photos.
+    alike = ([each for each in having if bool(each.within) == is_part] for is_part in (True, False))
+    return any(len(some) > 1 and len({each.photos() for each in some} - {None}) > 1 for some in alike)
 
 
 def require_answers(run: Run, source: object) -> None:

@@ -23,6 +23,7 @@ from numhal.reports.boards.recipes import Recipe, rebuilt, recipe_of, recipes_of
 from numhal.reports.boards.submission import Submission
 from numhal.reports.boards.tables import STALE, Scored, tables_of
 from numhal.reports.pages.render import render
+from numhal.reports.parts import with_parts
 from numhal.reports.scoring import scores_of
 
 FORMAT = 1
@@ -156,17 +157,23 @@ def _score(folder: Path, entry: Submission, benchmark: Benchmark | None, last: S
         return last
     if mismatch := _mismatch(entry, benchmark):
         raise _OtherQuestions(f"{folder} does not match its questions: {mismatch}")
-    run = submissions.rescore(folder, entry, replies, benchmark)
+    run = with_parts(submissions.rescore(folder, entry, replies, benchmark))
     tasks = scores_of(run).tasks
     for name, each in run.tasks.items():
         if each.stale:
             tasks[name].labels.append(f"{each.stale:,} {STALE}")
     metrics: dict[str, Any] = {
-        name: {
-            metric: tuple(None if math.isnan(value) else round(value, 6) for value in msgspec.structs.astuple(each))
-            for metric, each in task.metrics.items()
-        }
+        name: {metric: tuple(map(_stored, msgspec.structs.astuple(each))) for metric, each in task.metrics.items()}
         for name, task in tasks.items()
     }
     labels = {name: task.labels for name, task in tasks.items() if task.labels}
-    return Scored(fingerprint, {name: task.signature for name, task in tasks.items()}, metrics, labels)
+    commonest = {
+        name: (baseline.answers, {metric: _stored(value) for metric, value in baseline.metrics.items()})
+        for name, task in tasks.items()
+        if (baseline := task.commonest)
+    }
+    return Scored(fingerprint, {name: task.signature for name, task in tasks.items()}, metrics, labels, commonest)
+
+
+def _stored(value: float) -> float | None:
+    return None if math.isnan(value) else round(value, 6)

@@ -29,6 +29,8 @@ from numhal.reports.answers import (
 from numhal.reports.boards import submission
 from numhal.reports.boards.recipes import rebuilt
 from numhal.reports.captions import from_captions
+from numhal.reports.corrections import corrected
+from numhal.reports.parts import with_parts, with_wholes
 from numhal.reports.settings import departures, public_arguments
 from numhal.runs import caption_files, older_formats, run_folder
 from numhal.runs.older_formats import reread_photos
@@ -51,29 +53,52 @@ def find_runs(path: StrPath) -> list[Path]:
     return found
 
 
-def load_run(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Run:
+def load_run(
+    *paths: StrPath,
+    data: StrPath | None = None,
+    tasks: Iterable[str] | None = None,
+    corrections: StrPath | None = None,
+) -> Run:
     """Load one run: a run folder, a folder above one, or one or more files of replies or of captions.
 
     `data` is as NUMHAL_DATA. A run folder knows its own, and files are taken to answer what NUMHAL_DATA names.
     """
-    return _load(paths, data, named_tasks(tasks), open_benchmark)
+    return _corrected([_load(paths, data, named_tasks(tasks), open_benchmark)], corrections)[0]
 
 
-def load_runs(paths: Iterable[StrPath], data: StrPath | None, tasks: Iterable[str] | None) -> list[Run]:
+def load_runs(
+    paths: Iterable[StrPath], data: StrPath | None, tasks: Iterable[str] | None, corrections: StrPath | None = None
+) -> list[Run]:
     """A run for each path. Those on the same questions share one copy of them."""
     wanted, open_once = named_tasks(tasks), cache(open_benchmark)
-    return [_load([path], data, wanted, open_once) for path in paths]
+    return _corrected([_load([path], data, wanted, open_once) for path in paths], corrections)
+
+
+def having(found: Sequence[Path], wanted: Sequence[Task]) -> list[Path]:
+    """One command leaves a run folder for each set. Those that have none of the wanted tasks are passed over."""
+    names = {task.name for task in with_wholes(wanted)}
+
+    def has_any(path: Path) -> bool:
+        is_run = (path / run_folder.MANIFEST).is_file()
+        return not is_run or not names.isdisjoint(run_folder.read_manifest(path).tasks)
+
+    return list(filter(has_any, found) if wanted else ()) or list(found)
+
+
+def _corrected(runs: list[Run], corrections: StrPath | None) -> list[Run]:
+    return runs if corrections is None else corrected(runs, Path(corrections))
 
 
 def _load(paths: Iterable[StrPath], data: StrPath | None, wanted: Sequence[Task], opened: Opener) -> Run:
-    found = [each for path in paths for each in find_runs(path)]
+    found = [each for path in paths for each in having(find_runs(path), wanted)]
     if len(found) > 1 and any(each.is_dir() for each in found):
-        raise NumhalError(f"name one run of these {len(found)}: {some_of(map(str, found), 5)}")
+        raise NumhalError(f"name one run of these {len(found)}, or its tasks: {some_of(map(str, found), 5)}")
     if found[0].is_dir():
         read = _from_submission if (found[0] / submission.RECORD).exists() else _from_folder
-        run = read(found[0], data, wanted or list(suite.TASKS.values()), opened)
+        run = read(found[0], data, with_wholes(wanted) or list(suite.TASKS.values()), opened)
     else:
-        run = _from_any_files(found, data, wanted, opened)
+        run = _from_any_files(found, data or suite.data_for(wanted), wanted, opened)
+    run = with_parts(run, wanted)
     if not run.replies:
         raise NumhalError(f"{found[0]} has no replies: each is empty or stands for a failed request")
     if not any(each.documents for each in run.tasks.values()):
@@ -119,7 +144,10 @@ def _from_rows(
     source = ", ".join(map(str, paths))
     given = merged(rows, source)
     by_id = {key: each.reply for key, each in given.items()}
-    known = (task for task in suite.TASKS.values() if task in tasks or benchmark.serves(task))
+    served = [task for task in suite.TASKS.values() if benchmark.serves(task) and not task.keeps]
+    # A public set has tasks of its own in place of the plain ones.
+    replaced = {task.variant_of for task in served}
+    known = (task for task in suite.TASKS.values() if task in tasks or (task in served and task not in replaced))
     everything = {task: benchmark.documents(task) for task in known}
     readings, used = resolve(everything, by_id)
     if left_over := by_id.keys() - used.keys():
@@ -151,14 +179,14 @@ def _meant(found: Mapping[str, Answered]) -> dict[str, Answered]:
     meant: set[Task] = set()
     explained: set[tuple[object, str]] = set()
     for each in sorted(found.values(), key=lambda each: -len(each.documents) / max(each.whole, 1)):
-        if each.task in suite.PAPER_TASKS:
+        if each.task.base in suite.PAPER_TASKS:
             meant |= {*suite.PAPER_TASKS} if each.documents else set()
             continue
         asked = {(question.image_id, question.prompt.text) for question, *_ in each.exchanges()}
         if asked - explained or (asked and not each.partial):
             meant.add(each.task)
         explained |= asked
-    return {name: each for name, each in found.items() if each.task in meant}
+    return {name: each for name, each in found.items() if {each.task, each.task.base} & meant}
 
 
 def _from_folder(folder: Path, data: StrPath | None, tasks: Sequence[Task], opened: Opener) -> Run:
@@ -195,7 +223,7 @@ def _from_folder(folder: Path, data: StrPath | None, tasks: Sequence[Task], open
             each.image_id for each in left_over
         }
         if task in tasks:
-            whole = benchmark.record.rows[task.config]
+            whole = len(benchmark.documents(task))
             each = answered(task, documents, readings, whole, reread if manifest.finished else set())
             found[task.name] = replace(each, photos=partial(_photos_seen, manifest, task, benchmark, documents))
     name = (manifest.model.name or manifest.model.backend.rpartition(".")[2]).rstrip("/").rpartition("/")[2]

@@ -12,7 +12,7 @@ from numhal._util.files import StrPath, listed, write_whole
 from numhal.builders.named_sets import open_benchmark
 from numhal.errors import NumhalError
 from numhal.protocol.sampling import photo_order
-from numhal.protocol.suite import PAPER_TASKS, named_tasks
+from numhal.protocol.suite import PAPER_TASKS, data_for, named_tasks
 from numhal.reports.loading import from_files
 
 _COLUMNS = ("id", "image", "prompt")
@@ -36,8 +36,9 @@ def write_questions(
         raise NumhalError(f"{out} already exists, and may hold replies: remove it or name another file")
     if limit is not None and limit < 1:
         raise NumhalError(f"the limit must be at least 1, not {limit}")
-    benchmark = open_benchmark(data)
-    run = from_files([Path(each) for each in listed(replies)], benchmark, named_tasks(tasks) or PAPER_TASKS, limit)
+    wanted = named_tasks(tasks)
+    benchmark = open_benchmark(data or data_for(wanted))
+    run = from_files([Path(each) for each in listed(replies)], benchmark, wanted or PAPER_TASKS, limit)
     distinct = dict.fromkeys(question for each in run.tasks.values() for question in each.missing)
     questions = sorted(distinct, key=lambda question: photo_order(question.image_id, benchmark.record.seed))
     needed = benchmark.photos.make_available(question.image_id for question in questions)

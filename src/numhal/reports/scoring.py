@@ -11,10 +11,11 @@ from numhal._util.collector import collector_paused
 from numhal._util.files import StrPath
 from numhal.errors import NumhalError
 from numhal.protocol import binary
+from numhal.protocol.commonest import Baseline, commonest
 from numhal.protocol.metrics import Array, Metric, Statistic
 from numhal.protocol.task import Document
-from numhal.reports import wording
-from numhal.reports.answers import Answered, Run, on_other_photos
+from numhal.reports import tags, wording
+from numhal.reports.answers import Answered, Corrections, Run, on_other_photos
 from numhal.reports.loading import load_run, load_runs
 from numhal.runs.run_folder import sees_photos
 
@@ -34,6 +35,11 @@ class Estimate(Struct):
     high: float
 
 
+class Group(Struct):
+    documents: int
+    metrics: dict[str, Estimate]
+
+
 class TaskScores(Struct):
     signature: str
     partial: bool
@@ -42,6 +48,11 @@ class TaskScores(Struct):
     stale_setting_two: int
     # Such as model-labelled or boxes-only.
     labels: list[str] = []
+    # What always giving the commonest answer would get.
+    commonest: Baseline | None = None
+    # By tag and value.
+    groups: dict[str, dict[str, Group]] = {}
+    corrections: Corrections | None = None
 
 
 class Scores(Struct, kw_only=True):
@@ -117,15 +128,29 @@ def _bootstrap(answered: Answered) -> Bootstrap:
     return Bootstrap(answered.task.metrics, answered.documents, answered.statistics)
 
 
-def scores_of(run: Run, bootstraps: Mapping[str, Bootstrap] | None = None) -> Scores:
+def _groups(run: Run, answered: Answered, tag: str) -> dict[str, Group]:
+    def scored(places: list[int]) -> Group:
+        documents, statistics = [answered.documents[at] for at in places], [answered.statistics[at] for at in places]
+        return Group(len(places), Bootstrap(answered.task.metrics, documents, statistics).estimates())
+
+    return {value: scored(places) for value, places in tags.groups(answered, run.benchmark, tag).items()}
+
+
+def scores_of(run: Run, bootstraps: Mapping[str, Bootstrap] | None = None, by: Iterable[str] = ()) -> Scores:
+    is_corrected = any(each.corrections for each in run.tasks.values())
     tasks = {
         name: TaskScores(
             each.signature,
             each.partial,
             ((bootstraps or {}).get(name) or _bootstrap(each)).estimates(),
             [question.id for question in each.missing],
-            each.stale if each.task in binary.TASKS else 0,
-            run.benchmark.record.labels(each.task) + [wording.LABEL] * bool(each.wording),
+            each.stale if each.task.base in binary.TASKS else 0,
+            run.benchmark.record.labels(each.task)
+            + [wording.LABEL] * bool(each.wording)
+            + ["corrected" if each.corrections else "not corrected"] * is_corrected,
+            commonest(each.task, each.documents),
+            {tag: found for tag in by if (found := _groups(run, each, tag))},
+            each.corrections,
         )
         for name, each in run.tasks.items()
     }
@@ -134,15 +159,32 @@ def scores_of(run: Run, bootstraps: Mapping[str, Bootstrap] | None = None) -> Sc
 
 
 @collector_paused()
-def score(*paths: StrPath, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Scores:
-    """Score stored replies, with no model: a run folder, or files of `id` and `reply`."""
-    return scores_of(load_run(*paths, data=data, tasks=tasks))
+def score(
+    *paths: StrPath,
+    data: StrPath | None = None,
+    tasks: Iterable[str] | None = None,
+    by: Iterable[str] = (),
+    corrections: StrPath | None = None,
+) -> Scores:
+    """Score stored replies, with no model: a run folder, or files of `id` and `reply`.
+
+    `by` names tags to break the scores down by. `corrections` is a file of item ids with a new `count`, or none.
+    """
+    run = load_run(*paths, data=data, tasks=tasks, corrections=corrections)
+    return scores_of(run, by=tags.named_tags(by, [run.benchmark]))
 
 
 @collector_paused()
-def compare(a: StrPath, b: StrPath, *, data: StrPath | None = None, tasks: Iterable[str] | None = None) -> Comparison:
+def compare(
+    a: StrPath,
+    b: StrPath,
+    *,
+    data: StrPath | None = None,
+    tasks: Iterable[str] | None = None,
+    corrections: StrPath | None = None,
+) -> Comparison:
     """The differences of B from A on the tasks that both have, with both resampled on the same photos."""
-    both = load_runs((a, b), data, tasks)
+    both = load_runs((a, b), data, tasks, corrections)
     shared = [name for name in both[0].tasks if all(name in run.tasks and run.tasks[name].documents for run in both)]
     if not shared:
         raise NumhalError(f"{a} and {b} have no task in common")

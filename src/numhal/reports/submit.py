@@ -3,6 +3,7 @@
 import gzip
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -37,6 +38,10 @@ def submit(
     if tuned_on_coco not in get_args(TunedOnCoco):
         raise NumhalError(f"tuned_on_coco must be 'yes', 'no' or 'unknown', not {tuned_on_coco!r}")
     run = load_run(*paths, data=data, tasks=tasks)
+    # The leaderboard works these out itself.
+    run = replace(run, tasks={name: each for name, each in run.tasks.items() if not each.within})
+    if not run.tasks:
+        raise NumhalError("these tasks are part of others in the run, and come with those: leave out --tasks")
     if partial := {name: each.signature for name, each in run.tasks.items() if each.partial}:
         raise NumhalError(
             f"only whole tasks can be submitted, and these are partial: {some_of(map(' '.join, partial.items()))}. "

@@ -6,8 +6,12 @@ from tabulate import tabulate
 
 from numhal.errors import some_of
 from numhal.protocol.metrics import HINDRANCES
-from numhal.reports.scoring import Comparison, Estimate, Scores, TaskScores
+from numhal.protocol.suite import TASKS
+from numhal.reports.answers import Corrections
+from numhal.reports.scoring import Comparison, Estimate, Group, Scores, TaskScores
 from numhal.reports.settings import in_words
+
+MOST_LISTED = 20
 
 
 def number(value: float, digits: int = 4, sign: str = "") -> str:
@@ -22,6 +26,20 @@ def interval(estimate: Estimate, digits: int = 4, sign: str = "") -> str:
     )
 
 
+def correction_lines(done: Corrections | None) -> list[str]:
+    if not done:
+        return []
+    lines = [f"Corrections changed the gold of {done.changed:,} rows and left out {done.left_out:,}"]
+    if void := [
+        _printable(f"  {item}, {column}: {text}") for item, gone in done.void.items() for column, text in gone.items()
+    ]:
+        lines += [f"{len(void):,} follow-up questions no longer apply, and are not scored:", *void[:MOST_LISTED]]
+        lines += [f"  and {len(void) - MOST_LISTED:,} more, which `numhal score --json` lists"] * (
+            len(void) > MOST_LISTED
+        )
+    return lines
+
+
 def _heading(name: str, scores: TaskScores) -> list[str]:
     lines = ["  ".join([name, scores.signature, *scores.labels, *["PARTIAL"] * scores.partial])]
     if scores.missing_ids:
@@ -30,6 +48,7 @@ def _heading(name: str, scores: TaskScores) -> list[str]:
         lines.append(
             f"Setting II counts as not asked for {scores.stale_setting_two:,} items, whose count now reads otherwise"
         )
+    lines += correction_lines(scores.corrections)
     for key, metric in HINDRANCES.items():
         if (share := scores.metrics[key].value) > 0:
             lines.append(f"{share:.2%} of the replies were {metric.title.lower()}")
@@ -44,13 +63,44 @@ def _table(headers: list[str], rows: list[list[str]]) -> str:
     return tabulate(rows, headers, disable_numparse=True, colalign=["left"] + ["right"] * (len(headers) - 1))
 
 
+def _baseline(task: TaskScores, metric: str | None = None) -> list[str]:
+    """The cell for the commonest answer, or without a metric its heading."""
+    if not task.commonest:
+        return []
+    return [number(task.commonest.metrics[metric]) if metric else f"always {task.commonest.answers}"]
+
+
+def _groups_table(metrics: list[str], tag: str, groups: dict[str, Group]) -> str:
+    first, *others = metrics
+    rows = [
+        [
+            _printable(value),
+            f"{group.documents:,}",
+            number(group.metrics[first].value),
+            interval(group.metrics[first]),
+            *(number(group.metrics[metric].value) for metric in others),
+        ]
+        for value, group in groups.items()
+    ]
+    return _table([_printable(tag), "rows", first, "95% interval", *others], rows)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)
+
+
 def scores_table(scores: Scores) -> str:
     lines = [_title(scores), f"Data: {scores.data}"]
     for name, task in scores.tasks.items():
         lines += ["", *_heading(name, task)]
-        rows = [[metric, number(each.value), interval(each)] for metric, each in task.metrics.items()]
+        rows = [
+            [metric, number(each.value), interval(each), *_baseline(task, metric)]
+            for metric, each in task.metrics.items()
+        ]
         if any(not math.isnan(each.value) for each in task.metrics.values()):
-            lines.append(_table(["metric", "score", "95% interval"], rows))
+            lines.append(_table(["metric", "score", "95% interval", *_baseline(task)], rows))
+        for tag, groups in task.groups.items():
+            lines += ["", _groups_table(TASKS[name].summary, tag, groups)]
     return "\n".join(lines)
 
 
@@ -65,11 +115,12 @@ def comparison_table(comparison: Comparison) -> str:
                 number(each.value, sign="+"),
                 interval(each, sign="+"),
                 "*" if each.low > 0 or each.high < 0 else "",
+                *_baseline(a, metric),
             ]
             for metric, each in differences.items()
         ]
         headings = dict.fromkeys([*_heading(name, a), *_heading(name, b)])
-        lines += ["", *headings, _table(["metric", "A", "B", "B - A", "95% interval", ""], rows)]
+        lines += ["", *headings, _table(["metric", "A", "B", "B - A", "95% interval", "", *_baseline(a)], rows)]
     lines += ["", "* The interval leaves out 0."]
     if alone := sorted((comparison.a.tasks.keys() | comparison.b.tasks.keys()) - comparison.differences.keys()):
         lines.append(f"Not in both runs: {', '.join(alone)}")

@@ -1,8 +1,8 @@
 """What earlier releases stored, brought up to today's formats as it is read.
 
 Format 2 of a built folder, a training set, a run folder and a submission otherwise only adds fields, whose defaults
-stand for "not recorded". So does format 3 of a built folder, whose rows may lack a subject. The boards on which old
-submissions may lie are `recipes_for` in reports/boards/recipes.py.
+stand for "not recorded". Format 3 allows more: a built folder's rows may lack a subject, and a submission may be to a
+public set. The boards on which old submissions may lie are `recipes_for` in reports/boards/recipes.py.
 """
 
 from collections.abc import Collection, Iterable

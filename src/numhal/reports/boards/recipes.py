@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from numhal._util.hashing import digest
 from numhal.builders import scenes
-from numhal.builders.named_sets import built_coco, open_benchmark
+from numhal.builders.named_sets import built_coco, is_pinned, open_benchmark
 from numhal.builders.sample import NothingToCount
 from numhal.data import coco_copy
 from numhal.data.benchmark import Benchmark
 from numhal.data.hub import open_hub_dataset
 from numhal.data.provenance import COCO, COCO_CAPTIONS
-from numhal.protocol import caption, count, pope, zero
+from numhal.protocol import caption, count, pope, public, zero
 from numhal.protocol.sampling import with_sampling
 from numhal.protocol.signatures import signature_of, without_version
 from numhal.protocol.suite import PAPER_TASKS
@@ -24,17 +24,18 @@ from numhal.readers.vocabulary import SYNONYMS
 
 # The tasks whose gold goes into the name of a board beyond the paper's. Another one here would rename those boards.
 _POLLS = [*pope.BY_SAMPLER.values(), *zero.TASKS]
+_PUBLIC_TITLES = {public.PREFIX + name: each.title for name, each in public.SETS.items()}
 # The gold of the published sample of 450 photos, for the paper's tasks, with polls, and with captions.
 _PUBLISHED_SAMPLE = {"6f01f2ef", "477aa9c4", "7f5b9662"}
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    kind: Literal["coco", "coco-sample", "scenes", "hub", "private"]
+    kind: Literal["coco", "coco-sample", "scenes", "hub", "public", "private"]
     k: int
     seed: int
     # Of a sample: the COCO val2014 photos that have questions.
     photo_ids: tuple[int, ...] = ()
-    # A Hub dataset at a commit, or a fingerprint of private questions.
+    # A Hub dataset at a commit, a public set's name, or a fingerprint of private questions.
     dataset: str = ""
     # Of COCO: captions are judged without its reference captions.
     boxes_only: bool = False
@@ -57,6 +58,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
             "coco-sample": f"A sample of {len(self.photo_ids):,} {photos}",
             "scenes": scenes.TITLE,
             "hub": f"Hub dataset {self.dataset}",
+            "public": _PUBLIC_TITLES.get(self.dataset, self.dataset),
             "private": f"Private questions {self.dataset}",
         }[self.kind] + ", boxes-only" * self.boxes_only
         return with_sampling(title, self.k, self.seed)
@@ -67,6 +69,8 @@ def recipe_of(benchmark: Benchmark, tasks: Collection[Task]) -> Recipe:
     record = benchmark.record
     if record.provenance.kind == "scenes":
         return Recipe("scenes", record.k, record.seed)
+    if record.provenance.kind == "public":
+        return Recipe("public", record.k, record.seed, dataset=record.source)
     coco = _as_coco(benchmark, tasks)
     if coco and (_is_official(benchmark, tasks) or coco.labels in _PUBLISHED_SAMPLE):
         return replace(coco, labels="")
@@ -134,7 +138,7 @@ def _has_official_references(benchmark: Benchmark) -> bool:
 
 
 def _go_beyond(tasks: Collection[Task]) -> bool:
-    return any(task not in PAPER_TASKS for task in tasks)
+    return any(task.base not in PAPER_TASKS for task in tasks)
 
 
 def _has_captions(tasks: Collection[Task]) -> bool:
@@ -157,6 +161,8 @@ def rebuilt(recipe: Recipe, fetch: bool) -> Benchmark | None:
     """
     if recipe == Recipe("scenes", 50, 0):
         return open_benchmark("scenes")
+    if recipe.kind == "public" and recipe.dataset in _PUBLIC_TITLES and (fetch or is_pinned(recipe.dataset)):
+        return open_benchmark(recipe.dataset)
     if recipe.kind == "hub" and fetch:
         return open_hub_dataset(recipe.dataset)
     if recipe.kind.startswith("coco") and (fetch or coco_copy.is_at_hand()):

@@ -22,7 +22,7 @@ from numhal.runs.older_formats import reread_photos
 from numhal.runs.reply_files import merged
 from numhal.runs.reply_rows import Given
 
-FORMAT = 2
+FORMAT = 3
 RECORD = "submission.json"
 REPLIES = "replies.jsonl.gz"
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from numhal.protocol import count, suite
+from numhal.protocol.commonest import Baseline
 from numhal.protocol.metrics import HINDRANCES
 from numhal.reports import wording
 from numhal.reports.boards.recipes import Recipe
@@ -24,6 +25,8 @@ class Scored(Struct, omit_defaults=True):
     # By task and metric: the score and its interval.
     metrics: dict[str, dict[str, tuple[float | None, float | None, float | None]]]
     labels: dict[str, list[str]] = {}
+    # By task: the commonest answers, and the scores of always giving them.
+    commonest: dict[str, tuple[str, dict[str, float | None]]] = {}
 
 
 def tables_of(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, Scored]) -> list[dict[str, Any]]:
@@ -77,25 +80,37 @@ def _title(recipe: Recipe, entries: dict[str, Submission], boards: int) -> str:
     return ", ".join(words)
 
 
+def _number(stored: float | None) -> float:
+    return math.nan if stored is None else stored
+
+
+def _baseline(scored: Scored, task: str) -> Baseline | None:
+    answers, metrics = scored.commonest.get(task, ("", {}))
+    return Baseline(answers, {metric: _number(value) for metric, value in metrics.items()}) if answers else None
+
+
 def _board(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, Scored]) -> dict[str, Any]:
-    rows = []
+    signatures = {task: each for name in entries for task, each in scored[name].signatures.items()}
+    shown = [task for name, task in suite.TASKS.items() if name in signatures]
+    # A public set goes by exact answers, as its authors do.
+    ranked = next((task for task in shown if task.base is count.TASK), count.TASK)
+    ranked_by = ("accuracy",) if recipe.kind == "public" else ("macro_f1", "accuracy")
+    rows: list[tuple[float, str, dict[str, Any]]] = []
     for name, entry in entries.items():
         tasks = {
             task: TaskScores(
                 scored[name].signatures[task],
                 False,
-                {
-                    metric: Estimate(*(math.nan if value is None else value for value in each))
-                    for metric, each in metrics.items()
-                },
+                {metric: Estimate(*map(_number, each)) for metric, each in metrics.items()},
                 [],
                 0,
                 scored[name].labels.get(task, []),
+                _baseline(scored[name], task),
             )
             for task, metrics in scored[name].metrics.items()
         }
-        counting = tasks[count.TASK.name].metrics if count.TASK.name in tasks else {}
-        ranks = (counting[metric].value for metric in ("macro_f1", "accuracy") if counting)
+        counting = tasks[ranked.name].metrics if ranked.name in tasks else {}
+        ranks = (counting[metric].value for metric in ranked_by if counting)
         rank = next((each for each in ranks if not math.isnan(each)), -1)
         label = entry.model + (" (blind)" if entry.blind else "")
         stale = [f"{task}: {text}" for task, each in tasks.items() for text in each.labels if text.endswith(STALE)]
@@ -103,7 +118,6 @@ def _board(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, Sco
         hindered = [max(each[share][0] or 0 for each in scored[name].metrics.values()) for share in HINDRANCES]
         row = {"label": label, "entry": entry, "settings": settings, "folder": name, "hindered": hindered}
         rows.append((-rank, name, {**row, "stale": stale, "tasks": tasks}))
-    signatures = {task: each for name in entries for task, each in scored[name].signatures.items()}
     return {
         "kind": recipe.kind,
         "signatures": signatures,
@@ -111,8 +125,11 @@ def _board(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, Sco
         "headline": [
             (name, key, title, task.metrics[key].digits)
             for name, task in suite.TASKS.items()
-            if name in signatures or task in suite.PAPER_TASKS
+            if name in signatures or (task in suite.PAPER_TASKS and recipe.kind != "public")
             for key, title in task.headline.items()
         ],
+        "commonest": {
+            task: each.commonest for *_, row in rows for task, each in row["tasks"].items() if each.commonest
+        },
         "rows": [row for *_, row in sorted(rows)],
     }

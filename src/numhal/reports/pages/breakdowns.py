@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from numhal.protocol import count
@@ -12,6 +11,7 @@ from numhal.reports.scoring import Bootstrap, Estimate
 
 # COCO's own classes of size, by a box's area.
 SIZES = ("Small, under 32×32", "Medium", "Large, from 96×96", "No boxes")
+NO_BOXES = 3
 UNREADABLE = "?"
 
 
@@ -32,7 +32,7 @@ class Confusion(NamedTuple):
 def size_class(document: Document) -> int:
     """An index of SIZES, by the smallest box."""
     if not document["boxes"]:
-        return 3
+        return NO_BOXES
     area = min(width * height for _, _, width, height in document["boxes"])
     return (area >= 32**2) + (area >= 96**2)
 
@@ -58,15 +58,6 @@ def confusion(counted: Answered) -> Confusion:
     totals = Counter(count.class_of(document["answer"]) for document in counted.documents)
     classes = range(count.POOLED_FROM + 1)
     return Confusion(list(classes[0 if totals[0] else 1 :]), [*classes, UNREADABLE], cells, totals)
-
-
-def by_tag(counted: Answered) -> dict[str, dict[str, Group]]:
-    names = dict.fromkeys(name for document in counted.documents for name in document.get("tags") or ())
-    return {name: grouped(counted, partial(_tag, name)) for name in names}
-
-
-def _tag(name: str, document: Document) -> str | None:
-    return (document["tags"] or {}).get(name)
 
 
 def without_small_objects(counted: Answered) -> tuple[int, dict[str, Estimate]]:

@@ -12,11 +12,10 @@ from numhal._util.hashing import digest
 from numhal._util.messages import log
 from numhal.data.benchmark import Benchmark
 from numhal.errors import NumhalError
-from numhal.protocol import count
 from numhal.protocol.readings import Readings
 from numhal.protocol.records import ImageId, Prompt
 from numhal.protocol.suite import TASKS
-from numhal.protocol.task import Document, Fault, Task, label_in
+from numhal.protocol.task import Document, Fault, Task
 from numhal.reports.answers import Answered, Run
 
 # With these a page stays under 10 MB.
@@ -56,6 +55,8 @@ class Card:
     # The places of the runs that have this fault here.
     runs: list[int]
     thumbnail: Thumbnail | None = None
+    # Their ids, as a file of corrections names them.
+    items: Sequence[str] = ()
 
 
 def cards(runs: Sequence[Run]) -> list[Card]:
@@ -79,7 +80,11 @@ def cards(runs: Sequence[Run]) -> list[Card]:
 def _chosen(runs: Sequence[Run]) -> list[tuple[Task, Fault, Run, Document]]:
     """The worst of each fault and run first, then the second worst."""
     kinds = [
-        (task, fault, run) for task in TASKS.values() for fault in task.faults for run in runs if task.name in run.tasks
+        (task, fault, run)
+        for task in TASKS.values()
+        for fault in task.faults
+        for run in runs
+        if task.name in run.tasks and not run.tasks[task.name].within
     ]
     ranked = [_worst(run.tasks[task.name], fault, max(1, MOST_CARDS // len(kinds))) for task, fault, run in kinds]
     chosen: dict[tuple[str, str, str], tuple[Task, Fault, Run, Document]] = {}
@@ -134,7 +139,6 @@ def _shown(prompt: Prompt, readings: Readings) -> str:
 def _add_boxes_and_photos(chosen: Sequence[Card]) -> None:
     for benchmark in {card.benchmark.folder: card.benchmark for card in chosen}.values():
         own = [card for card in chosen if card.benchmark.folder == benchmark.folder]
-        boxes = {(row["image_id"], label_in(row)): row["boxes"] for row in benchmark.documents(count.TASK)}
         try:
             thumbnails = {
                 photo: _thumbnail(benchmark, photo)
@@ -144,7 +148,12 @@ def _add_boxes_and_photos(chosen: Sequence[Card]) -> None:
             log.warning(f"the gallery goes without photos: {error}")
             thumbnails = {}
         for card in own:
-            card.golds = [gold._replace(boxes=boxes.get((card.image_id, gold.label), [])[:300]) for gold in card.golds]
+            items = [benchmark.items.get((card.image_id, gold.label)) for gold in card.golds]
+            card.items = [item["id"] for item in items if item]
+            card.golds = [
+                gold._replace(boxes=item["boxes"][:300]) if item else gold
+                for gold, item in zip(card.golds, items, strict=True)
+            ]
             card.thumbnail = thumbnails.get(card.image_id)
 
 

@@ -1,0 +1,5 @@
+group: numhal_clear
+task:
+  - numhal_clear_count
+  - numhal_clear_binary
+  - numhal_clear_compare

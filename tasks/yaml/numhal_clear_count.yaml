@@ -1,0 +1,3 @@
+task: numhal_clear_count
+class: !function numhal.tasks.harness_task.NumhalTask
+numhal_task: numhal_clear_count

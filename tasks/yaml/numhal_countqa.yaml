@@ -1,0 +1,4 @@
+group: numhal_countqa
+task:
+  - numhal_countqa_count
+  - numhal_countqa_binary

@@ -1,0 +1,3 @@
+task: numhal_countqa_binary
+class: !function numhal.tasks.harness_task.NumhalTask
+numhal_task: numhal_countqa_binary
