@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from numhal.builders import scenes
 from numhal.builders.build import build
 from numhal.builders.sources.coco import read_coco
 from numhal.builders.sources.public import commit_of, read_public
+from numhal.builders.sources.source import PhotoFile, Source
 from numhal.builders.summary import summary
 from numhal.data import coco_copy
 from numhal.data.benchmark import Benchmark
@@ -24,6 +25,9 @@ from numhal.data.layout import FORMAT, RECORD
 from numhal.data.provenance import Provenance
 from numhal.errors import NumhalError
 from numhal.protocol import public
+from numhal.protocol.count import own_words
+from numhal.protocol.records import Item
+from numhal.protocol.sampling import ALL
 
 # The name that opens the default data, whichever file NUMHAL_COCO puts in its place.
 COCO = "COCO val2014"
@@ -77,6 +81,24 @@ def _open_public(named: str, called: str) -> Benchmark:
 
     commit = commit or cached(_pin(name), pin).read_text()
     return Benchmark(built(commit), f"{public.PREFIX}{name}@{commit}")
+
+
+def open_logged(task: str, questions: Mapping[int, tuple[str, int]]) -> Benchmark:
+    """The questions and answers in another tool's log, by row. It has no photos, so those go by their row too."""
+    title, checksum = f"the logged questions of {task}", digest(*questions.items())
+    source = Source(
+        name=task,
+        location=title,
+        provenance=Provenance("object", title, checksum),
+        items=[Item(row, n, question=own_words(text)) for row, (text, n) in questions.items()],
+        photo_ids=questions.keys(),
+        photo=lambda row: PhotoFile(f"{task}, row {row}"),
+        k=ALL,
+        is_published=True,
+    )
+    return Benchmark(
+        _cached_build("logged", [task, checksum], lambda out: build(source, out=out)), f"{title} {checksum}"
+    )
 
 
 def is_pinned(named: str) -> bool:

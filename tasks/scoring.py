@@ -51,7 +51,10 @@ def values_of(task: Task, document: Document | None, result: str, whole: int, la
             values[name]["score"] = statistic[0] / statistic[1]
     fingerprint = document and signatures.document_fingerprint(task, document)
     values |= {name: {} for name in _baselines(task)}
-    return {**values, "signature": {"document": fingerprint, "of": whole, "labels": ", ".join(labels)}}
+    return {
+        **values,
+        "signature": {"document": fingerprint, "of": whole, "labels": ", ".join(labels + ["blind"] * is_blind())},
+    }
 
 
 def _aggregate(metric: Metric, values: Sequence[Value]) -> float:
@@ -70,5 +73,5 @@ def _commonest(name: str, scored: Callable[[], Sequence[Document]], _: Sequence[
 def _signature(task: str, values: Sequence[Value]) -> str:
     fingerprints = (value["document"] for value in values if value["document"])
     found = signatures.signature(TASKS[task], fingerprints, values[0]["of"])
-    labels = ", ".join(filter(None, [values[0]["labels"], "blind" * is_blind()]))
+    labels = values[0]["labels"]
     return f"{found} ({labels})" if labels else found

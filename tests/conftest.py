@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from numhal.builders.build import build
+from standins.hub import HubServer
 from support import harness, world
 from support.model_server import ModelServer
 
@@ -16,6 +17,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NUMHAL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("NUMHAL_COCO", str(tmp_path / "no COCO here"))
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "datasets"))
     monkeypatch.setenv("PYTHONPATH", harness.PYTHONPATH)
     monkeypatch.delenv("NUMHAL_DATA", raising=False)
 
@@ -45,6 +47,23 @@ def built(tmp_path_factory):
 def data(built, monkeypatch):
     monkeypatch.setenv("NUMHAL_DATA", str(built))
     return built
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """In place of the real one, for this process and those that `harness.run` starts."""
+    from huggingface_hub import HfApi, HfFileSystem, constants, hf_hub_url
+
+    with HubServer() as running:
+        monkeypatch.setenv("HF_ENDPOINT", running.url)
+        # The client has read that at its import, into both of these.
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, running.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", running.url)
+        HfFileSystem.clear_instance_cache()
+        assert hf_hub_url("a/b", "c").startswith(running.url)
+        assert HfFileSystem().endpoint == HfApi().endpoint == running.url
+        yield running
 
 
 @pytest.fixture

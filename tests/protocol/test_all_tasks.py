@@ -48,7 +48,8 @@ def test_the_command_offline_scoring_and_the_report_agree(server, monkeypatch):
 
 
 def test_every_task_and_group_is_known_to_lmms_eval_and_shown_whole(data):
-    for group, tasks in GROUPS.items():
+    # The public sets have tests of their own, with a Hub.
+    for group, tasks in ((group, tasks) for group, tasks in GROUPS.items() if not any(task.data for task in tasks)):
         assert harness.evaluate("numhal_random", tasks=[group], limit=2).keys() == {task.name for task in tasks}
     assert {file.stem for file in YAML_FOLDER.iterdir()} == {*TASKS, *GROUPS}
     for task in TASKS.values():

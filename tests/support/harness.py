@@ -18,6 +18,8 @@ from numhal.runs import run_folder
 
 BIN = Path(sys.executable).parent
 PYTHONPATH = f"{Path(__file__).parents[1]}{os.pathsep}{Path(__file__).parent / 'site'}"
+# `datasets` would report each load to its makers' server.
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 # Before any test has changed it.
 _ENVIRONMENT = dict(os.environ)
 

@@ -9,16 +9,13 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from huggingface_hub import HfApi, HfFileSystem, constants, hf_hub_url
 
 import numhal
 from numhal.builders.named_sets import open_benchmark
-from numhal.data.public_files import file_system
 from numhal.errors import NumhalError
 from numhal.protocol.public import SETS
 from numhal.protocol.suite import GROUPS
 from standins import public_sets
-from standins.hub import HubServer
 from support import harness, offline, world
 
 QUESTIONS = [(f"How many jars are on shelf {shelf}?", n) for shelf, n in zip("ABCDE", (0, 2, 3, 20, 40), strict=True)]
@@ -50,18 +47,7 @@ def script(_, photo, prompt):
     return str(SAID[prompt.removesuffix(" Answer in a single number.")])
 
 
-@pytest.fixture(autouse=True)
-def hub(monkeypatch):
-    with HubServer() as running:
-        monkeypatch.setenv("HF_ENDPOINT", running.url)
-        # The client has read that at its import, into both of these.
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, running.url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", running.url)
-        HfFileSystem.clear_instance_cache()
-        assert hf_hub_url("a/b", "c").startswith(running.url)
-        assert file_system().endpoint == HfApi().endpoint == running.url
-        yield running
+pytestmark = pytest.mark.usefixtures("hub")
 
 
 def publish(hub, name, rows=None, photo=photo):
@@ -98,6 +84,13 @@ def test_all_four_and_other_data_run_in_one_command(hub, server, data):
     for shown in ("TallyQA: Its authors", "Exact, complex", "m on CountQA", "Within 5%", "data:image/jpeg"):
         assert shown in page
     assert "answer different questions" not in page
+
+
+def test_each_set_has_a_group_and_counting_can_run_alone():
+    for name in SETS:
+        assert [task.name for task in GROUPS[f"numhal_{name}"]] == [f"numhal_{name}_count", f"numhal_{name}_binary"]
+    assert GROUPS["numhal_public"] == [task for name in SETS for task in GROUPS[f"numhal_{name}"]]
+    assert GROUPS["numhal_public_count"] == GROUPS["numhal_public"][::2]
 
 
 def test_a_few_questions_fetch_one_row_group(hub):

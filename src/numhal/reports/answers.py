@@ -22,6 +22,16 @@ from numhal.runs.run_folder import Manifest
 Selected = Mapping[Task, Sequence[Document]]
 
 
+class Verdicts(Struct):
+    """How our verdicts of right and wrong differ from those of the tool whose log was scored."""
+
+    tool: str
+    rows: int
+    # Documents' ids.
+    only_ours_right: list[str]
+    only_theirs_right: list[str]
+
+
 class Corrections(Struct):
     """What a file of corrections did to a task's scored documents."""
 
@@ -50,6 +60,9 @@ class Answered:
     # The task whose replies these are a part of, where the run was not of this one itself.
     within: "Answered | None" = None
     corrections: Corrections | None = None
+    verdicts: Verdicts | None = None
+    # What a reader of its scores must be told, beside what its data says.
+    labels: tuple[str, ...] = ()
 
     @property
     def partial(self) -> bool:

@@ -81,4 +81,4 @@ def _task(old: Answered, benchmark: Benchmark, counts: Counts) -> Answered:
     whole = sum(dropped.isdisjoint(task.items_of(document)) for document in benchmark.documents(task))
     done = Corrections(changed, len(old.documents) - len(documents), void)
     within = old.within and _task(old.within, benchmark, counts)
-    return replace(old, documents=documents, whole=whole, within=within, corrections=done)
+    return replace(old, documents=documents, whole=whole, within=within, corrections=done, verdicts=None)

@@ -11,11 +11,10 @@ from numhal._util.user_tables import OtherColumns, first_row
 from numhal.builders.named_sets import open_benchmark
 from numhal.data.benchmark import Benchmark, Opener
 from numhal.errors import NumhalError, some_of
-from numhal.protocol import pope, signatures, suite
+from numhal.protocol import signatures, suite
 from numhal.protocol.readings import ReadingTable
 from numhal.protocol.suite import named_tasks, question_id
 from numhal.protocol.task import Document, Task
-from numhal.reports import pope_answers
 from numhal.reports.answers import (
     Answered,
     Run,
@@ -30,9 +29,12 @@ from numhal.reports.boards import submission
 from numhal.reports.boards.recipes import rebuilt
 from numhal.reports.captions import from_captions
 from numhal.reports.corrections import corrected
+from numhal.reports.logs import pope_answers
+from numhal.reports.logs.entries import run_of
+from numhal.reports.logs.harness_samples import from_samples
 from numhal.reports.parts import with_parts, with_wholes
 from numhal.reports.settings import departures, public_arguments
-from numhal.runs import caption_files, older_formats, run_folder
+from numhal.runs import caption_files, older_formats, run_folder, sample_files
 from numhal.runs.older_formats import reread_photos
 from numhal.runs.reply_files import COLUMNS, merged, model_name, read_replies
 from numhal.runs.reply_rows import Given
@@ -63,7 +65,7 @@ def load_run(
 
     `data` is as NUMHAL_DATA. A run folder knows its own, and files are taken to answer what NUMHAL_DATA names.
     """
-    return _corrected([_load(paths, data, named_tasks(tasks), open_benchmark)], corrections)[0]
+    return _corrected([_load(paths, data, named_tasks(tasks), cache(open_benchmark))], corrections)[0]
 
 
 def load_runs(
@@ -113,36 +115,22 @@ def _from_any_files(paths: Sequence[Path], data: StrPath | None, tasks: Sequence
     if first_row(paths[0], COLUMNS) is None:
         if first_row(paths[0], caption_files.COLUMNS):
             return from_captions(paths, data, tasks, opened)
+        if first_row(paths[0], sample_files.COLUMNS):
+            return from_samples(paths, data, tasks, opened)
         if first_row(paths[0], pope_answers.COLUMNS):
-            return _from_pope_answers(paths, opened(data), tasks)
+            benchmark = opened(data)
+            entries = (entry for path in paths for entry in pope_answers.read_answers(path, benchmark, tasks))
+            return run_of(model_name(paths[0]), pope_answers.TOOL, ", ".join(map(str, paths)), benchmark, entries)
     try:
         return from_files(paths, opened(data), tasks)
     except OtherColumns as error:
         raise NumhalError(f"{error}. For captions the columns are image_id and caption") from None
 
 
-def _from_pope_answers(paths: Sequence[Path], benchmark: Benchmark, tasks: Sequence[Task]) -> Run:
-    found = [pope_answers.read_answers(path, benchmark, tasks) for path in paths]
-    rows = (row for each in found for answers in each.values() for row in answers)
-    return _from_rows(
-        paths, rows, benchmark, [task for task in pope.BY_SAMPLER.values() if any(task in each for each in found)]
-    )
-
-
 def from_files(paths: Sequence[Path], benchmark: Benchmark, tasks: Sequence[Task], limit: int | None = None) -> Run:
     """Without `tasks`: those that the files were made for."""
-    return _from_rows(paths, chain.from_iterable(map(read_replies, paths)), benchmark, tasks, limit)
-
-
-def _from_rows(
-    paths: Sequence[Path],
-    rows: Iterable[tuple[str, Given]],
-    benchmark: Benchmark,
-    tasks: Sequence[Task],
-    limit: int | None = None,
-) -> Run:
     source = ", ".join(map(str, paths))
-    given = merged(rows, source)
+    given = merged(chain.from_iterable(map(read_replies, paths)), source)
     by_id = {key: each.reply for key, each in given.items()}
     served = [task for task in suite.TASKS.values() if benchmark.serves(task) and not task.keeps]
     # A public set has tasks of its own in place of the plain ones.

@@ -35,4 +35,4 @@ def _part(task: Task, whole: Answered, run: Run) -> Answered:
         stale = answered(task, part.documents, whole.readings, 0, set(whole.readings)).stale
         lacking = set(answered(task, every, whole.readings, 0, set()).missing)
         part = replace(part, stale=stale, missing=[question for question in whole.missing if question in lacking])
-    return replace(part, within=whole)
+    return replace(part, within=whole, verdicts=None)

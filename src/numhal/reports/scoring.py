@@ -15,7 +15,7 @@ from numhal.protocol.commonest import Baseline, commonest
 from numhal.protocol.metrics import Array, Metric, Statistic
 from numhal.protocol.task import Document
 from numhal.reports import tags, wording
-from numhal.reports.answers import Answered, Corrections, Run, on_other_photos
+from numhal.reports.answers import Answered, Corrections, Run, Verdicts, on_other_photos
 from numhal.reports.loading import load_run, load_runs
 from numhal.runs.run_folder import sees_photos
 
@@ -53,6 +53,7 @@ class TaskScores(Struct):
     # By tag and value.
     groups: dict[str, dict[str, Group]] = {}
     corrections: Corrections | None = None
+    verdicts: Verdicts | None = None
 
 
 class Scores(Struct, kw_only=True):
@@ -146,11 +147,13 @@ def scores_of(run: Run, bootstraps: Mapping[str, Bootstrap] | None = None, by: I
             [question.id for question in each.missing],
             each.stale if each.task.base in binary.TASKS else 0,
             run.benchmark.record.labels(each.task)
+            + list(each.labels)
             + [wording.LABEL] * bool(each.wording)
             + ["corrected" if each.corrections else "not corrected"] * is_corrected,
             commonest(each.task, each.documents),
             {tag: found for tag in by if (found := _groups(run, each, tag))},
             each.corrections,
+            each.verdicts,
         )
         for name, each in run.tasks.items()
     }

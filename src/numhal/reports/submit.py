@@ -15,7 +15,7 @@ from numhal._util.files import StrPath, staged
 from numhal._util.secrets import without_secrets
 from numhal.errors import NumhalError, some_of
 from numhal.protocol import caption
-from numhal.reports.answers import require_answers
+from numhal.reports.answers import Run, require_answers
 from numhal.reports.boards.recipes import recipe_of
 from numhal.reports.boards.submission import RECORD, REPLIES, Line, Submission, TunedOnCoco, matched, read_submission
 from numhal.reports.loading import load_run
@@ -49,6 +49,10 @@ def submit(
         )
     if not run.manifest and any(each.stale for each in run.tasks.values() if each.task in caption.TASKS):
         raise NumhalError("a file of captions lacks the task's polls: `numhal questions` writes all that it asks")
+    if any(each.labels not in ((), ("blind",)) for each in run.tasks.values()) or _has_two_replies(run):
+        raise NumhalError(
+            "this log has replies that a run of numhal's tasks would not have: run those, and submit that"
+        )
     require_answers(run, paths[0])
     manifest = run.manifest
     stated = manifest.model if manifest else None
@@ -86,6 +90,14 @@ def submit(
         (stage / REPLIES).write_bytes(gzip.compress(lines, compresslevel=6, mtime=0))
         read_submission(stage)
     return folder
+
+
+def _has_two_replies(run: Run) -> bool:
+    """Another tool asks a prompt again for each task, and a submission has one reply for all of them."""
+    logged = (each for each in run.tasks.values() if each.verdicts)
+    return any(
+        run.replies[question.id].text != reply.text for each in logged for question, reply, _ in each.exchanges()
+    )
 
 
 def _formatted(submission: Submission) -> bytes:

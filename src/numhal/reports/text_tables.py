@@ -7,7 +7,7 @@ from tabulate import tabulate
 from numhal.errors import some_of
 from numhal.protocol.metrics import HINDRANCES
 from numhal.protocol.suite import TASKS
-from numhal.reports.answers import Corrections
+from numhal.reports.answers import Corrections, Verdicts
 from numhal.reports.scoring import Comparison, Estimate, Group, Scores, TaskScores
 from numhal.reports.settings import in_words
 
@@ -26,9 +26,20 @@ def interval(estimate: Estimate, digits: int = 4, sign: str = "") -> str:
     )
 
 
-def correction_lines(done: Corrections | None) -> list[str]:
-    if not done:
-        return []
+def remarks(scores: TaskScores) -> list[str]:
+    return [
+        *(_corrections(scores.corrections) if scores.corrections else ()),
+        *(_verdicts(scores.verdicts) if scores.verdicts else ()),
+    ]
+
+
+def _verdicts(found: Verdicts) -> list[str]:
+    sides = {"right here and wrong there": found.only_ours_right, "wrong here and right there": found.only_theirs_right}
+    lines = [f"Verdicts differ from those of {found.tool} in {sum(map(len, sides.values())):,} of {found.rows:,} rows"]
+    return lines + [f"  {len(ids):,} {side}: {some_of(ids)}" for side, ids in sides.items() if ids]
+
+
+def _corrections(done: Corrections) -> list[str]:
     lines = [f"Corrections changed the gold of {done.changed:,} rows and left out {done.left_out:,}"]
     if void := [
         _printable(f"  {item}, {column}: {text}") for item, gone in done.void.items() for column, text in gone.items()
@@ -48,7 +59,7 @@ def _heading(name: str, scores: TaskScores) -> list[str]:
         lines.append(
             f"Setting II counts as not asked for {scores.stale_setting_two:,} items, whose count now reads otherwise"
         )
-    lines += correction_lines(scores.corrections)
+    lines += remarks(scores)
     for key, metric in HINDRANCES.items():
         if (share := scores.metrics[key].value) > 0:
             lines.append(f"{share:.2%} of the replies were {metric.title.lower()}")

@@ -11,7 +11,7 @@ from numhal.protocol.metrics import Metric
 from numhal.protocol.suite import TASKS
 from numhal.reports.pages.paper import PAPER, PAPER_COLUMNS
 from numhal.reports.scoring import TaskScores
-from numhal.reports.text_tables import correction_lines, interval, number
+from numhal.reports.text_tables import interval, number, remarks
 
 
 def _is_best(own: TaskScores, all_runs: list[TaskScores], key: str, metric: Metric) -> bool:
@@ -31,7 +31,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_templates.filters.update(number=number, interval=interval, inert=inert_markdown, correction_lines=correction_lines)
+_templates.filters.update(number=number, interval=interval, inert=inert_markdown, remarks=remarks)
 _templates.globals.update(tasks=TASKS, paper=PAPER, paper_columns=PAPER_COLUMNS, is_best=_is_best)
 _templates.tests.update(holding=operator.contains)
 
