@@ -68,6 +68,16 @@ def translated(text: str) -> str:
     return "".join(result)
 
 
+def numbers_in(text: str) -> set[int]:
+    """Those in Chinese characters that stand before a measure word."""
+    return {_value(number) for number in re.findall(f"({_NUMBER}){_MEASURE}", text) if _WELL_FORMED.fullmatch(number)}
+
+
+def nouns_in(text: str) -> list[str]:
+    """In English."""
+    return [CHINESE[word] for word in re.findall(_WORD, text)]
+
+
 def _unless_it_counts(doing: re.Match[str]) -> str:
     return doing[0] if _MAY_CHANGE_A_COUNT.search(doing[0]) or _MORE_OF_THEM.search(doing[0]) else ""
 

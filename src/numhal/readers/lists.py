@@ -54,6 +54,10 @@ def one_item_a_line(text: str) -> str:
     return _INLINE_MARKER.sub("\n", text) if _INLINE_LIST.search(text) else text
 
 
+def items_in(text: str) -> list[str]:
+    return [item for _, item in _ITEM.findall(text)]
+
+
 def without_items(text: str) -> str:
     return _ITEM.sub("", text)
 

@@ -4,15 +4,18 @@ import re
 from functools import lru_cache
 
 from numhal.protocol.records import Subject
+from numhal.readers.asked import Asked, asked_by_name
 from numhal.readers.claims import CLAUSE_END, Claim, claims_in
 from numhal.readers.framing import is_a_remark, is_given_as_the_count, says_more, setting_of
 from numhal.readers.lists import count_of_items, count_of_marks, goes_on, names_several, one_item_a_line, without_items
+from numhal.readers.narrowing import narrowed, narrowed_marks
 from numhal.readers.objects import AFTER_A_NOUN, Mention, mentions
 from numhal.readers.parts import BREAKDOWN, MORE_UNNAMED, whole_count
+from numhal.readers.structured import Mark
 from numhal.readers.text import ANNOUNCEMENT, DOUBT, marks_in, plain, preceding
 from numhal.readers.topic import is_only_an_answer, lacks_the_picture
 
-_PLAIN_NUMBER = re.compile(r"\s*(\d{1,9})\.?\s*", re.ASCII)
+PLAIN_NUMBER = re.compile(r"\s*(\d{1,9})\.?\s*", re.ASCII)
 # A model that knows the question from a quiz gives an option's letter too: "(B) 4".
 _OPTION = re.compile(r"(?<![\w(])(?:\(([a-e])\)|([a-e])[.)]) (?=\d)")
 _CHOOSING = re.compile(rf"(?:^|\n|{ANNOUNCEMENT}|\b(?:is|be|choose|select)(?: option)?:? )$")
@@ -34,12 +37,27 @@ _NONE_BY_ARTICLE = re.compile(
 @lru_cache(maxsize=4096)
 def read_count(reply: str, prompt: str, name: Subject) -> int | None:
     """The number of the named object that a reply states, or else points at or lists."""
-    if number := _PLAIN_NUMBER.fullmatch(reply):
+    if number := PLAIN_NUMBER.fullmatch(reply):
         return int(number[1])
-    text = one_item_a_line(_without_option(plain(reply, prompt).lower()))
+    text = answering_text(reply, prompt)
+    if asked := asked_by_name(name):
+        return count_of_asked(text, marks_in(reply), asked)
     # A "500-piece puzzle" counts pieces if the puzzle was asked about. A "2-person tent" counts no people.
     text = _COMPOUND.sub(lambda hyphen: " " if hyphen[1] in prompt.lower().replace("?", " ").split() else "-", text)
-    marks = marks_in(reply)
+    return _count(text, marks_in(reply), name)
+
+
+def answering_text(reply: str, prompt: str) -> str:
+    return one_item_a_line(_without_option(plain(reply, prompt).lower()))
+
+
+def count_of_asked(text: str, marks: frozenset[Mark] | None, asked: Asked) -> int | None:
+    """The count of those objects that fit a question or a phrase."""
+    about = narrowed(text, asked, has_marks=marks is not None)
+    return _count(about.text, narrowed_marks(marks, asked), about.name) if about else None
+
+
+def _count(text: str, marks: frozenset[Mark] | None, name: Subject) -> int | None:
     if marks is not None:
         count = _beside_a_list(text, name, None if goes_on(text) else count_of_marks(marks, name))
     elif (listed := count_of_items(text, name)) is not None:

@@ -35,6 +35,7 @@ _NUMERAL = re.compile(
 )
 # More than any picture shows, and small enough to sum safely.
 _LARGEST = 10**9
+_LONGEST = 100
 _VAGUE_BEFORE = re.compile(r"\b(?:several|few|many|some|couple(?: of)?) $")
 _LIST_MARKER = re.compile(r"^(\d{1,3})[.)] (?=\S)", re.MULTILINE)
 _COORDINATES = re.compile(r"[\[(] ?\d[\d.]{0,8}(?:, ?\d[\d.]{0,8}){1,7} ?[\])]")
@@ -77,6 +78,13 @@ def numerals(text: str) -> Iterator[Numeral]:
             if found[0] == "a single" and _NEGATION_BEFORE.search(before) and not before.endswith(("just ", "only ")):
                 value = 0
             yield Numeral(start, end, value if value is not None and value <= _LARGEST else None)
+
+
+def every_number(text: str) -> Iterator[Numeral]:
+    """Labels and measures too, as in "number 23" and "2-door"."""
+    for found in _NUMERAL.finditer(text):
+        if found[0] not in ("no", "any", "none", "nobody", "no one", "no-one") and len(found[0]) < _LONGEST:
+            yield Numeral(*found.span(), _value(found[0], ""))
 
 
 def _counts(numeral: str, before: str, after: str) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from numhal._util.inflection import ENDINGS_IN_REPLIES
 from numhal.protocol.records import Subject
+from numhal.readers.phrases import GRAMMAR
 from numhal.readers.vocabulary import SYNONYMS
 
 _WORD = re.compile(r"[^\W_]+")
@@ -56,7 +57,7 @@ def _lexicon(asked: tuple[Subject, ...]) -> dict[tuple[str, ...], Subject | None
     for name in asked:
         bare = [_QUALIFIER.sub("", form) for form in name]
         # Between a red circle and a blue star, "circle" and "red" are enough.
-        words = _WORD.findall(bare[0]) if len(asked) > 1 else []
+        words = [word for word in _WORD.findall(bare[0]) if word not in GRAMMAR] if len(asked) > 1 else []
         loose = SYNONYMS.get(name.singular.lower(), [word for word in words if len(word) > 2])
         for spelling in _spellings(*bare, *loose):
             lexicon[spelling] = None if spelling in lexicon else name

@@ -4,6 +4,8 @@ import re
 from typing import Literal
 
 from numhal.protocol.records import Subject
+from numhal.readers.asked import Asked, asked_by_name
+from numhal.readers.narrowing import narrowed, without_verdicts
 from numhal.readers.number import count_in
 from numhal.readers.text import ANNOUNCEMENT, DOUBT, plain, sentences
 from numhal.readers.topic import is_a_notice, is_foreign, lacks_the_picture, opens_as_an_answer
@@ -35,14 +37,23 @@ _ANYWHERE = re.compile(rf"(?<![\w'-])(?:{_WORD})")
 _JUDGED = re.compile(_JUDGEMENT)
 _UNSURE = re.compile(r"\b(?:maybe|perhaps|possibly|might|may|could be|partially|partly|if|depends)\b|\?")
 _BUT = re.compile(r"\b(?:but|however,?) (?=(?:there (?:are|is)|i (?:can )?(?:only )?(?:see|count))\b)")
+_ANSWERS = re.compile(ANNOUNCEMENT)
 _OTHER_THAN = re.compile(r"\bthere (?:are|is)(?: not|n't| (?:more|fewer|less) than) (?!any)")
 
 
 def read_yes_no(reply: str, prompt: str, name: Subject, claimed: int) -> YesNo | None:
     """Whether a reply accepts the claimed count."""
-    if (word := reply.strip().rstrip(".").lower()) in ("yes", "no"):
-        return "yes" if word == "yes" else "no"
-    text = plain(reply, prompt).lower()
+    return bare_word(reply) or agreement_in(plain(reply, prompt).lower(), asked_by_name(name) or name, claimed)
+
+
+def bare_word(reply: str) -> YesNo | None:
+    word = reply.strip().rstrip(".").lower()
+    return "yes" if word == "yes" else "no" if word == "no" else None
+
+
+def agreement_in(text: str, about: Subject | Asked, claimed: int) -> YesNo | None:
+    """The same for plain lower-case text."""
+    text, name = (without_verdicts(text, about), about.name) if isinstance(about, Asked) else (text, about)
     if said := leading_word(text):
         return said.pop()
     if announced := list(_ANNOUNCED_JUDGEMENT.finditer(text)):
@@ -51,12 +62,12 @@ def read_yes_no(reply: str, prompt: str, name: Subject, claimed: int) -> YesNo |
     said = loose_words(firm)
     # In "it is true that there are dogs, but there are only 2", what follows the "but" is the answer.
     turn = _BUT.split("\n".join(firm))
-    if not said and len(turn) > 1 and (by_count := _by_count(turn[-1], claimed, name, by_name=False)):
+    if not said and len(turn) > 1 and (by_count := _by_count(turn[-1], claimed, about, by_name=False)):
         return by_count
     said = said or {_judgement(word) for sentence in firm for word in _JUDGED.finditer(sentence)}
     if said:
         return said.pop() if len(said) == 1 else None
-    return _by_count("\n".join(firm), claimed, name, by_name=True)
+    return _by_count("\n".join(firm), claimed, about, by_name=True)
 
 
 def leading_word(text: str) -> set[YesNo | None]:
@@ -78,8 +89,11 @@ def loose_words(firm: list[str]) -> set[YesNo | None]:
     return {_word(word) for sentence in firm for word in _ANYWHERE.finditer(sentence)}
 
 
-def _by_count(text: str, claimed: int, name: Subject, by_name: bool) -> YesNo | None:
+def _by_count(text: str, claimed: int, name: Subject | Asked, by_name: bool) -> YesNo | None:
     """A reply that only states a count agrees if that is the claimed one."""
+    if isinstance(name, Asked):
+        about = narrowed(text, name)
+        return _by_count(about.text, claimed, about.name, by_name and not _ANSWERS.search(text)) if about else None
     if other_than := _OTHER_THAN.search(text):
         denied = count_in(re.split(r"[,;\n]", text[other_than.end() :])[0], name)
         return "no" if denied == claimed else None

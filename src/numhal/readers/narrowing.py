@@ -1,0 +1,325 @@
+"""Rewriting a reply so that the only counts left in it are of the objects that were asked about.
+
+"There are 5 people, and 2 of them wear hats" becomes "there are said people, and 2 people wear hats", which the reader
+of counts takes as it would any reply about people.
+"""
+
+import re
+from typing import NamedTuple
+
+from numhal._util.inflection import likely_singulars
+from numhal.protocol.records import Subject
+from numhal.readers import chinese
+from numhal.readers.asked import ANYTHING, KNOWN_NAMES, Asked
+from numhal.readers.claims import CLAUSE_END, Claim, claims_in
+from numhal.readers.fit import FITTING, NEGATION, Fit, content, fit_of, wanted_by
+from numhal.readers.givens import HIDDEN, without_givens
+from numhal.readers.lists import items_in, without_items
+from numhal.readers.more import ALSO, FURTHER, VAGUE
+from numhal.readers.objects import mentions
+from numhal.readers.phrases import AUXILIARIES, PREPOSITIONS, RELATIVES, is_a_participle
+from numhal.readers.structured import Mark
+from numhal.readers.text import ANNOUNCEMENT, preceding, sentences
+from numhal.readers.topic import is_only_an_answer
+
+_NUMBER = r"(?:\d{1,9}|none|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,5}(?:teen|ty))"
+_OUT_OF = re.compile(
+    rf"\b({_NUMBER}|neither) (?:out )?of (?:(?:them|which|whom)\b|(?:the|these|those)(?: {_NUMBER}\b| {HIDDEN}\b)?"
+    rf"|{_NUMBER}\b|{HIDDEN}\b)"
+)
+_THE_WHOLE = re.compile(
+    rf"\b((?:out of|among|(?<![a-z] )of)(?: all)?(?: the| these| those)?(?: a total of)? ){_NUMBER}\b"
+)
+_CLAUSE_END = re.compile(
+    rf"[.;:!?()\n]|,(?! (?:all|both|each)\b)| - |\b(?:but|while|whereas|(?:al)?though|including|{VAGUE}|most)\b"
+    r"|\band (?=(?:an?|the|they|it|there|i|no|another|others|all|both|each|only|just)\b)"
+)
+_ALL_OF_THEM = re.compile(r"\W*(?:and )?(?:they|it|he|she|all|both|each)\b")
+_INDEFINITE = re.compile(r"\W*(?:and )?(?:an?|some) ")
+_ANNOUNCED = re.compile(rf"{ANNOUNCEMENT}[^.\n]{{0,30}}$")
+_TOTAL = re.compile(r"\b(?:total|altogether|in all|overall)")
+_ANOTHER = re.compile(rf"\b(?:{ALSO}|{FURTHER}|too|as well|so (?:is|are|does|do))\b")
+_COMPANY = re.compile(rf"\b(?:and|as well as|along|{ALSO}|{FURTHER}|{VAGUE})\b")
+_BROAD = re.compile(r"thing|object|item|animal|mammal|creature|pet|vehicle|fruit|vegetable|appliance|utensil|device")
+_VERDICT = re.compile(r"\b(?:(?:in)?correct|true|false|(?:in)?accurate|wrong|right|agree|disagree|yes)\b")
+_NEARBY = 140
+
+
+class Narrowed(NamedTuple):
+    text: str
+    name: Subject
+
+
+class _Statement(NamedTuple):
+    claim: Claim
+    # Of the clause that the number stands in.
+    start: int
+    end: int
+    fit: Fit
+    has_a_noun: bool
+
+
+def narrowed(text: str, asked: Asked, has_marks: bool = False) -> Narrowed | None:
+    """Lower-case text, and the name to read it by. None if it cannot be told which number is of the asked objects."""
+    text = _with_whole_numbers(without_givens(text, asked), asked)
+    claims = list(claims_in(text, asked.name))
+    if renamed := _renamed(text, claims, asked):
+        asked = asked._replace(name=renamed)
+        claims = list(claims_in(text, renamed))
+    if answers := {claim for claim in claims if _is_the_answer(claim, text)}:
+        # Only a correction outlasts it, and no total of the whole kind.
+        totals = [each for each in claims if each not in answers and _TOTAL.search(each.before + each.after)]
+        return Narrowed(_rewritten(text, totals if wanted_by(asked).stems else [], []), asked.name)
+    if not _is_understood(asked):
+        is_plain = len({claim.value for claim in claims}) < 2 and text.isascii() and not NEGATION.search(text)
+        return Narrowed(text, asked.name) if is_plain or not any(claim.value for claim in claims) else None
+    about = _by_fit(text, claims, asked, has_marks) if wanted_by(asked).stems else text
+    return None if about is None else Narrowed(about, asked.name)
+
+
+def narrowed_marks(marks: frozenset[Mark] | None, asked: Asked) -> frozenset[Mark] | None:
+    """Points and boxes under the noun alone, or None if some may be of others."""
+    if not marks or not wanted_by(asked).stems:
+        return marks
+    fits = {mark: fit_of("", "", mark.label.lower().replace("_", " "), asked) for mark in marks}
+    fitting = frozenset(mark for mark, fit in fits.items() if fit in FITTING)
+    if fitting and wanted_by(asked).is_selective:
+        return None if "silent" in fits.values() else fitting
+    return None if wanted_by(asked).is_selective and "rival" in fits.values() else marks
+
+
+def without_verdicts(text: str, asked: Asked) -> str:
+    """Where the question is how many sums are correct, "2 sums are correct" is no yes."""
+    own = set(_VERDICT.findall(asked.words))
+    if not own:
+        return text
+
+    def hidden(word: re.Match[str]) -> str:
+        before = re.split(r"[.,;:!\n]", preceding(text, word.start()))[-1]
+        judges = not re.search(rf"\b(?:{_NUMBER}|no|all|both)\b", before) and is_only_an_answer(before)
+        return word[0] if word[0] not in own or judges else word[0] + "s"
+
+    return _VERDICT.sub(hidden, text)
+
+
+def _is_understood(asked: Asked) -> bool:
+    return asked.name != ANYTHING or bool(re.search(r"how many|\bthings\b", asked.words))
+
+
+def _is_the_answer(claim: Claim, text: str) -> bool:
+    if claim.of == "nothing" and not preceding(text, claim.start, 1).strip("\n") and CLAUSE_END.match(text, claim.end):
+        return claim.start == 0 or claim.end + 1 >= len(text)
+    return claim.final and bool(_ANNOUNCED.search(preceding(text, claim.start, _NEARBY)))
+
+
+def _with_whole_numbers(text: str, asked: Asked) -> str:
+    """From "2 of the 5 dogs" to "2 dogs", and from "2 of them" to "2"."""
+    # A "500-piece puzzle" has 500 pieces.
+    text = re.sub(rf"(?<=\d)-(?={re.escape(asked.name.singular)} )", " ", text)
+    if not wanted_by(asked).stems:
+        return text
+
+    def part(found: re.Match[str]) -> str:
+        # "One of the dogs" is not how many there are on a sofa, unless the sofa follows.
+        clause = _CLAUSE_END.split(text[found.end() : found.end() + _NEARBY])[0]
+        if found[1] in ("one", "neither") and fit_of("", "", clause, asked) not in FITTING:
+            return found[0]
+        return "none" if found[1] == "neither" else found[1]
+
+    return _THE_WHOLE.sub(rf"\1{HIDDEN}", _OUT_OF.sub(part, text))
+
+
+def _renamed(text: str, claims: list[Claim], asked: Asked) -> Subject | None:
+    """The reply's own word, where its one count is of "2 zebras" for animals or of "2 dogs" for puppies."""
+    if len(claims) != 1 or claims[0].of != "other" or any(each.name for each in mentions(text, asked.name)):
+        return None
+    after = claims[0].after
+    found = mentions(after, asked.name)
+    if not found or _COMPANY.search(text) or not PREPOSITIONS.isdisjoint(after[: found[0].start].split()):
+        return None
+    noun, own = after[found[0].start : found[0].end], asked.name.singular
+    first, space, last = noun.rpartition(" ")
+    word = next((each for one in likely_singulars(last) if (each := first + space + one) in KNOWN_NAMES), noun)
+    category = KNOWN_NAMES.get(word)
+    if not _is_understood(asked):
+        nouns = chinese.nouns_in(asked.words)
+        # In "how many people ride horses", the horses are not what is counted.
+        is_meant = nouns in ([], [category]) or (len(nouns) == 2 and nouns[0] + " " + nouns[1] in after)
+    elif _BROAD.fullmatch(own):
+        is_meant = (category != "person" or own not in asked.words) and len(
+            mentions(sentences(after)[0], asked.name)
+        ) < 3
+    else:
+        # Women are not men, and bicycles may be bikes.
+        is_meant = own in KNOWN_NAMES and (word == KNOWN_NAMES[own] or (own, word) == ("bike", "bicycle"))
+    return Subject(word, noun) if is_meant and not content(noun, asked) & wanted_by(asked).condition else None
+
+
+def _by_fit(text: str, claims: list[Claim], asked: Asked, has_marks: bool) -> str | None:
+    statements, strangers = _statements(text, claims, asked)
+    fitting = [each for each in statements if each.fit in FITTING]
+    if fitting:
+        kept = _of_the_fitting(text, statements, fitting, asked)
+    elif statements and not has_marks:
+        kept = _of_the_silent(text, statements, asked)
+    else:
+        kept = statements if has_marks or _shows_only_the_asked(text, asked) else None
+    if kept is None:
+        return None
+    hidden = [*strangers, *(each.claim for each in set(statements) - set(kept))]
+    unnamed = [each.claim for each in kept if each.fit in FITTING and not each.has_a_noun]
+    text = _rewritten(text, hidden, unnamed, asked.name.plural)
+    # A list of all of the kind would outweigh a count of some.
+    return text if not kept or _lists_only_the_asked(text, asked) else without_items(text)
+
+
+def _statements(text: str, claims: list[Claim], asked: Asked) -> tuple[list[_Statement], list[Claim]]:
+    """The numbers that are of the asked kind, and those of something else that the question names."""
+    wanted = wanted_by(asked)
+    statements, strangers, end = [], [], 0
+    is_named = any(claim.of == "asked" for claim in claims)
+    for claim, following in zip(claims, [*(each.start for each in claims[1:]), len(text)], strict=False):
+        start = max(end, claim.start - len(claim.before))
+        clause = _CLAUSE_END.split(text[claim.end : min(following, claim.end + _NEARBY)])[0]
+        named = [each for each in mentions(clause, asked.name) if each.name]
+        noun = named[0] if named and claim.of == "asked" and not _follows_a_verb(clause[: named[0].start]) else None
+        # "5 people near a man with a hat"
+        if wanted.is_selective and noun and named[1:] and named[1].start > noun.end + 1:
+            clause = clause[: named[1].start]
+        lead, end = text[start : claim.start], claim.end + len(clause)
+        lead = re.split(r";|\b(?:but|while|and)\b(?! \w+ \w+:)", lead)[-1]
+        first = clause.split()[0] if clause.strip() else ""
+        is_bare = claim.of == "nothing" or (not noun and _is_a_predicate(clause, asked))
+        if not noun and not is_bare and claim.of != "asked":
+            if claim.of == "other" or (claim.of == "unknown" and is_named):
+                continue
+            if claim.of == "unknown" and content(_noun_of(clause), asked) & wanted.condition:
+                strangers.append(claim)
+                continue
+        if noun:
+            describing, condition = clause[: noun.start], clause[noun.end :]
+        else:
+            describing = "" if is_bare or not first else _noun_of(clause)
+            condition = clause[len(describing) :]
+            # Its last word stands for the noun, unless the question has that word too.
+            if not content(describing.rstrip().rpartition(" ")[2], asked) & wanted.describing:
+                describing = describing.rstrip().rpartition(" ")[0]
+        # In "5 red cars, and 2 are parked", the 2 are red.
+        if is_bare and wanted.condition and wanted.describing <= content(claim.before, asked):
+            describing = asked.describing
+        # In "I do not see any", the "not" is the zero's.
+        lead = NEGATION.sub("", lead) if claim.value == 0 and not text[claim.start].isdigit() else lead
+        fit = fit_of(lead, describing, condition, asked)
+        statements.append(_Statement(claim, start, end, fit, not is_bare))
+    return statements, strangers
+
+
+def _noun_of(clause: str) -> str:
+    words = clause.split(" ")
+    ends = AUXILIARIES | PREPOSITIONS | RELATIVES
+    end = next((at for at, word in enumerate(words) if word in ends or (at > 1 and is_a_participle(word))), len(words))
+    return " ".join(words[:end])
+
+
+def _follows_a_verb(words: str) -> bool:
+    return not AUXILIARIES.isdisjoint(words.split())
+
+
+def _is_a_predicate(clause: str, asked: Asked) -> bool:
+    """As after the "2" of "2 wear hats"."""
+    first, *rest = clause.split() or [""]
+    verbs = [word for word in asked.condition.split()[:3] if word.endswith("ing") or asked.condition.startswith(word)]
+    is_its_verb = content(first, asked) & content(" ".join(verbs), asked)
+    return first in AUXILIARIES or bool(is_its_verb) or (first in ("wear", "wears", "hold", "holds") and bool(rest))
+
+
+def _of_the_fitting(
+    text: str, statements: list[_Statement], fitting: list[_Statement], asked: Asked
+) -> list[_Statement] | None:
+    first, last = fitting[0].claim, fitting[-1].claim
+    wanted = wanted_by(asked)
+    parts = sum(each.claim.value or 0 for each in fitting)
+    wholes = [each for each in statements if each.fit == "silent" and each.claim.start < first.start]
+    if wholes and len(fitting) > 1 and wholes[0].claim.value == parts:
+        return wholes[:1]
+    # After "there are 3", "one wears a red hat" may tell of one of the three.
+    is_a_remark = wholes and fitting[0].fit == "narrower" and first.value not in (0, wholes[0].claim.value)
+    endings = [
+        each for each in statements if each.fit == "silent" and each.claim.final and each.claim.start > last.start
+    ]
+    for claim in (each.claim for each in endings):
+        has_rivals = any(each.fit == "rival" for each in statements)
+        if _TOTAL.search(claim.before + claim.after) and claim.value != parts and (has_rivals or len(fitting) == 1):
+            return None if claim.value != first.value else fitting
+    if endings or any(each.claim.final for each in fitting):
+        return [*fitting, *endings]
+    for clause in _remainder(text, statements) if wanted.is_selective or wanted.condition else ():
+        tells_of_more = _ANOTHER.search(clause) or (wholes and wanted.is_selective and _INDEFINITE.match(clause))
+        if tells_of_more and fit_of("", "", clause, asked) in FITTING:
+            return None
+    return None if is_a_remark else fitting
+
+
+def _of_the_silent(text: str, statements: list[_Statement], asked: Asked) -> list[_Statement] | None:
+    """A plain "there are 3 people" answers how many wear hats, unless the reply goes on to tell them apart."""
+    first, *later = statements
+    wanted = wanted_by(asked)
+    final = next((each for each in reversed(statements) if each.claim.final and each.fit == "silent"), None)
+    if final and not final.has_a_noun and not _TOTAL.search(final.claim.before + final.claim.after):
+        return [final]
+    if first.fit == "rival":
+        return [final] if final and not wanted.is_selective and not wanted.condition else None
+    if first.claim.value == 0 and not later:
+        return statements
+    if wanted.is_selective and any(each.claim.value != first.claim.value or each.fit == "rival" for each in later):
+        return None
+    if wanted.condition and any(
+        PREPOSITIONS.intersection(each.claim.after.split()) for each in later if each.fit == "rival"
+    ):
+        return None
+    for clause in _remainder(text, statements, 0 if wanted.is_selective else first.end):
+        said = content(clause, asked)
+        if _ALL_OF_THEM.match(clause) and fit_of("", "", clause, asked) in FITTING:
+            return statements
+        if said & wanted.stems or (wanted.is_selective and (said or NEGATION.search(clause))):
+            return None
+    # "There are 5 dogs" only repeats "how many of the 5 dogs".
+    return None if first.has_a_noun and first.claim.value in asked.wholes else statements
+
+
+def _remainder(text: str, statements: list[_Statement], start: int = 0) -> list[str]:
+    """The clauses that have none of the numbers."""
+    starts = [start, *(each.end for each in statements)]
+    ends = [*(each.start for each in statements), len(text)]
+    gaps = (text[max(one, start) : other] for one, other in zip(starts, ends, strict=True))
+    return [clause for gap in gaps for clause in re.split(r"[.,;!?\n]", gap) if clause.strip()]
+
+
+def _shows_only_the_asked(text: str, asked: Asked) -> bool:
+    """Whether a reply with no number may be read by its list, or by "there is a"."""
+    if items_in(text):
+        return _lists_only_the_asked(text, asked)
+    naming = next((each for each in sentences(text) if any(found.name for found in mentions(each, asked.name))), "")
+    if re.search(r"\bnot (?:see|show|contain)|n't see", naming):
+        return fit_of("", "", NEGATION.sub("", naming, count=1), asked) in ("exact", "silent")
+    return fit_of("", "", naming[: _NEARBY * 2], asked) in FITTING
+
+
+def _lists_only_the_asked(text: str, asked: Asked) -> bool:
+    items = items_in(text)
+    wanted = wanted_by(asked)
+    fits = {fit_of("", "", item[:_NEARBY], asked) for item in items}
+    if fits <= FITTING or not (wanted.is_selective or wanted.condition):
+        return True
+    heading = without_items(text)[:_NEARBY].partition("\n")[0]
+    is_told_apart = any(NEGATION.search(item) or content(item, asked) & wanted.stems for item in items)
+    return fit_of("", "", heading, asked) in FITTING and not is_told_apart
+
+
+def _rewritten(text: str, hidden: list[Claim], unnamed: list[Claim], noun: str = "") -> str:
+    edits = [(each, HIDDEN) for each in hidden] + [(each, f"{text[each.start : each.end]} {noun}") for each in unnamed]
+    pieces, at = [], 0
+    for claim, words in sorted(edits, key=lambda edit: edit[0].start):
+        pieces += [text[at : claim.start], words]
+        at = claim.end
+    return "".join([*pieces, text[at:]])
