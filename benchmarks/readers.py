@@ -14,6 +14,7 @@ from numhal.protocol.readings import Readings
 from numhal.protocol.records import Reply, Stop
 from numhal.protocol.subjects import subject_of
 from numhal.readers.caption import Vocabulary
+from numhal.readers.question import read_agreement, read_answer
 from numhal.readers.reading import read
 
 # Four times this is about 16,384 tokens.
@@ -35,6 +36,7 @@ UNITS = [
         "有",
         "[[1,",
     ),
+    *("5 dogs, ", "2 are brown. ", "one of the ", "of the 5 ", "3 are not brown and ", "2 brown dogs\n", "another "),
     *(
         '{"a": ',
         '{"point": [1, 2], "label": "dog"}, ',
@@ -47,6 +49,7 @@ UNITS = [
 ]
 DOG, CAT = subject_of("dog"), subject_of("cat")
 CAPTIONED = {"present": ["dog"], "absent": [], "vocabulary": msgspec.json.encode(Vocabulary({"dog": DOG}, {}, {}))}
+QUESTION = "How many of the 5 dogs are brown?"
 PROMPTS = [
     count.prompt(DOG),
     binary.prompt(DOG, 2),
@@ -59,6 +62,8 @@ READERS: dict[str, Callable[[str], object]] = {
     "caption": lambda text: caption.findings(
         caption.Caption("Describe it."), CAPTIONED, Readings({"Describe it.": Reply(text)})
     ),
+    "answer": lambda text: read_answer(text, f"{QUESTION} {count.INSTRUCTION}", QUESTION),
+    "agreement": lambda text: read_agreement(text, f'The answer to "{QUESTION}" is 2, is that correct?', QUESTION, 2),
     "cut count": lambda text: read(PROMPTS[0], Reply(text, Stop.BUDGET)),
     "no stop": lambda text: read(PROMPTS[0], Reply(text)),
 }

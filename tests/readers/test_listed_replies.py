@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from numhal.readers.text import plain
 from support.reading import read, rows
 
 
@@ -165,5 +166,6 @@ PIECES = sorted(
 def test_a_garbled_structure_gives_a_count_or_none(reply):
     count = read("count", reply)
     # A count is written out, is of marks or items that each take a number, or is a small one in words.
-    numbers = re.findall(r"\d+", reply)
+    # Digits run together where markup stood between them.
+    numbers = re.findall(r"\d+", reply) + re.findall(r"\d+", plain(reply, ""))
     assert count is None or count in {0, 1, 2, 3, *map(int, numbers), *range(len(numbers))}

@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from numhal.protocol import binary, count
 from numhal.protocol.subjects import subject_of
 from numhal.readers.number import read_count
@@ -66,8 +68,9 @@ def test_yes_and_no(real_data):
         assert read_yes_no(row["model_answer"], binary.question(dog, 1), dog, 1) == opening[1].lower()
 
 
-def test_recent_models(real_data):
+@pytest.mark.parametrize(("options", "share"), [((), 0.99), (("--as-questions",), 0.96)])
+def test_recent_models(real_data, options, share):
     script = Path(__file__).parents[2] / "benchmarks/labelled_replies.py"
-    summary = harness.run("python", script, real_data / "answers/modern_models.jsonl").stdout.splitlines()[-1]
+    summary = harness.run("python", script, real_data / "answers/modern_models.jsonl", *options).stdout.splitlines()[-1]
     whole, right, wrong = map(int, re.search(r"(\d+) replies: (\d+) right .*, (\d+) wrong", summary).groups())
-    assert right / whole >= 0.99 and wrong / whole <= 0.003
+    assert right / whole >= share and wrong / whole <= 0.003

@@ -10,7 +10,7 @@ from numhal.readers.phrases import AUXILIARIES, DETERMINERS, PEOPLE, PREPOSITION
 from numhal.readers.vocabulary import SYNONYMS
 
 # The "A" of "A frame" and "A 4 sheet" is no article.
-_ARTICLE = re.compile(r"^(?:(?:all (?:of )?)?the|an|a(?! (?:frame|line|pillar)\b| \d+ )) (?=[^\s(])", re.IGNORECASE)
+_ARTICLE = re.compile(r"^(?:(?:all (?:of )?)?the|an|(?!(?-i:A) (?:frames?|pillars?|\d+)\b)a) (?=[^\s(])", re.IGNORECASE)
 # "that is empty", and then "and has a handle"
 _VERB = re.compile(
     r"(^(?: of [\w -]+?)?,? (?:that|which|who) (?:(?:\w+ly|still|also|never|just) )?|\b(?:and|but|or) )([\w']+)"

@@ -8,6 +8,7 @@ from numhal._util.inflection import likely_singulars
 from numhal.readers.asked import KNOWN_NAMES, Asked
 from numhal.readers.phrases import ADJECTIVES, AUXILIARIES, COLOURS, DETERMINERS, PEOPLE, PREPOSITIONS, RELATIVES
 from numhal.readers.topic import is_only_an_answer
+from numhal.readers.vocabulary import words_in
 
 # Of people wearing hats: "with hats" is exact, "in red hats" narrower, "in the picture" silent, "without hats" a rival.
 Fit = Literal["exact", "narrower", "silent", "rival"]
@@ -19,15 +20,21 @@ _NUMBER = re.compile(r"\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty")
 _SAME = {"below": "under", "beneath": "under", "underneath": "under", "over": "above", "atop": "on", "grey": "gray"}
 _SAME |= {"near": "beside", "next": "beside", "worn": "wear", "held": "hold", "carry": "hold", "laying": "lying"}
 _SAME |= {word: category for word, category in KNOWN_NAMES.items() if word in ("sofa", "television", "fridge", "plane")}
-_SAME |= {"bike": "bicycle", "seated": "sitting", "doughnut": "donut"}
+_SAME |= {"bike": "bicycle", "seated": "sitting", "doughnut": "donut", "big": "large", "little": "small"}
+_SAME |= {"completely": "fully", "entirely": "fully", "partly": "partially", "center": "middle", "centre": "middle"}
 # Words that say nothing of which objects are meant.
-_EMPTY = (DETERMINERS | RELATIVES | AUXILIARIES | PREPOSITIONS | {"said", "and", "or", "he", "she", "him"}) | set(
-    "different distinct separate individual unique pic located placed positioned situated currently showing displayed "
-    "featured features contains containing depicts displays captured observe observed spot spotted find identify make "
-    "exist exists looking see being having got get tell including includes consists area side part non never nor "
-    "lack lacks lacking too also however while".split()
+_EMPTY = (DETERMINERS | RELATIVES | AUXILIARIES | PREPOSITIONS).union(
+    words_in(
+        "said and or he she him different distinct separate individual unique pic located placed positioned situated "
+        "showing displayed featured features contains containing depicts displays captured observe observed spot "
+        "identify make find exist exists looking being having got get tell including includes consists area side part "
+        "non never nor lack lacks lacking too also however while"
+    )
 )
-_NEVER_EMPTY = ("right", "wrong", "correct", "far", "larger", "under", "above", "behind", "beside", "outside", "on")
+_NEVER_EMPTY = words_in(
+    "right wrong correct far larger under above behind beside outside on off fully completely entirely partially "
+    "partly elderly butterfly dragonfly family"
+)
 
 
 def _stem(word: str) -> str:
@@ -43,13 +50,14 @@ def _stems(words: str) -> frozenset[str]:
 
 # A reply may leave these out: "2 have hats" and "2 in hats" are wearing them.
 _OPTIONAL = _stems("on wear hold")
+_POSTURES = _stems("sitting standing lying")
 _COLOURS = _stems(" ".join(COLOURS))
 # One of each rules out the others.
 _OPPOSED = (
     _COLOURS,
     *map(_stems, ("on under above behind beside outside", "wear hold", "left right middle", "foreground background")),
     *map(_stems, ("sitting standing lying walking", "top bottom", "front back", "open closed", "full empty")),
-    _stems("large small"),
+    *map(_stems, ("large small", "on off", "fully partially")),
 )
 _IS_SO = re.compile(rf"\b(?:is|are) (?!(?:{'|'.join(sorted(PREPOSITIONS))})\b|\w+(?:ing|ed) \w)")
 
@@ -124,7 +132,7 @@ def fit_of(lead: str, describing: str, condition: str, asked: Asked) -> Fit:
         return "rival"
     before, after = before - own - _OPTIONAL, after - own - _OPTIONAL
     if not (missing := wanted.stems - said):
-        return "narrower" if before or after else "exact"
+        return "narrower" if before or after - _POSTURES else "exact"
     # "3 brown dogs" may be those on the bed, and "3 cars in the street" the red ones.
     if missing & wanted.condition and (after or (before and wanted.is_selective)):
         return "rival"

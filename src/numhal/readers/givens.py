@@ -48,7 +48,7 @@ def _is_repeated(given: Given, text: str, start: int, end: int, asked: Asked) ->
         return True
     clause = _CLAUSE_BREAK.split(after)[0]
     named = [each for each in mentions(clause, asked.name) if each.name]
-    if following == given.after and following and not (named and named[0].start == 1):
+    if following == given.after and following and not (named and (named[0].start == 1 or given.value in asked.wholes)):
         return following not in GRAMMAR | PREPOSITIONS or previous == given.before
     if _PREDICATE.match(after) or (named and GRAMMAR.union(PREPOSITIONS).isdisjoint(clause[: named[0].start].split())):
         return False

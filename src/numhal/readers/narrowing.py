@@ -24,11 +24,12 @@ from numhal.readers.topic import is_only_an_answer
 
 _NUMBER = r"(?:\d{1,9}|none|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,5}(?:teen|ty))"
 _OUT_OF = re.compile(
-    rf"\b({_NUMBER}|neither) (?:out )?of (?:(?:them|which|whom)\b|(?:the|these|those)(?: {_NUMBER}\b| {HIDDEN}\b)?"
-    rf"|{_NUMBER}\b|{HIDDEN}\b)"
+    rf"\b({_NUMBER}|neither) (?:out )?of (?:(?:them|which|whom)\b|(?:the|these|those)\b"
+    rf"(?: {_NUMBER}\b| {HIDDEN}\b)?|{_NUMBER}\b|{HIDDEN}\b)"
 )
 _THE_WHOLE = re.compile(
-    rf"\b((?:out of|among|(?<![a-z] )of)(?: all)?(?: the| these| those)?(?: a total of)? ){_NUMBER}\b"
+    rf"\b((?:out of|among|(?<![a-z] )of|(?<!all )(?<!each )of(?= the | these | those ))"
+    rf"(?: all)?(?: the| these| those)?(?: a total of)? ){_NUMBER}\b"
 )
 _CLAUSE_END = re.compile(
     rf"[.;:!?()\n]|,(?! (?:all|both|each)\b)| - |\b(?:but|while|whereas|(?:al)?though|including|{VAGUE}|most)\b"
@@ -36,6 +37,13 @@ _CLAUSE_END = re.compile(
 )
 _ALL_OF_THEM = re.compile(r"\W*(?:and )?(?:they|it|he|she|all|both|each)\b")
 _INDEFINITE = re.compile(r"\W*(?:and )?(?:an?|some) ")
+_EXCEPT = re.compile(r"\b(?:all but|every\w+ but|except|apart from|other than)\b")
+_SEEN = r"(?:visible|seen|shown)\b"
+# "It has four legs, but only three are visible"
+_FEWER_SEEN = re.compile(
+    rf"\b(?:only {_NUMBER}(?: of them)?|{_NUMBER} of (?:its|his|her|the) {_NUMBER}(?: \w+)?) (?:are|is|can be) {_SEEN}"
+)
+_EACH = re.compile(r"\b(?:each|every|per)\b")
 _ANNOUNCED = re.compile(rf"{ANNOUNCEMENT}[^.\n]{{0,30}}$")
 _TOTAL = re.compile(r"\b(?:total|altogether|in all|overall)")
 _ANOTHER = re.compile(rf"\b(?:{ALSO}|{FURTHER}|too|as well|so (?:is|are|does|do))\b")
@@ -62,6 +70,9 @@ class _Statement(NamedTuple):
 def narrowed(text: str, asked: Asked, has_marks: bool = False) -> Narrowed | None:
     """Lower-case text, and the name to read it by. None if it cannot be told which number is of the asked objects."""
     text = _with_whole_numbers(without_givens(text, asked), asked)
+    # In "3 glass doors", the glass would be taken for the noun.
+    if mentions(asked.describing, asked.name) and f"{asked.describing} {asked.name.singular[:-1]}" in text:
+        asked = asked._replace(name=Subject(*(f"{asked.describing} {form}" for form in asked.name)), describing="")
     claims = list(claims_in(text, asked.name))
     if renamed := _renamed(text, claims, asked):
         asked = asked._replace(name=renamed)
@@ -70,6 +81,8 @@ def narrowed(text: str, asked: Asked, has_marks: bool = False) -> Narrowed | Non
         # Only a correction outlasts it, and no total of the whole kind.
         totals = [each for each in claims if each not in answers and _TOTAL.search(each.before + each.after)]
         return Narrowed(_rewritten(text, totals if wanted_by(asked).stems else [], []), asked.name)
+    if len(claims) > 1 and _FEWER_SEEN.search(text) and re.search(rf"\b(?:see\b|{_SEEN})", asked.words):
+        return None
     if not _is_understood(asked):
         is_plain = len({claim.value for claim in claims}) < 2 and text.isascii() and not NEGATION.search(text)
         return Narrowed(text, asked.name) if is_plain or not any(claim.value for claim in claims) else None
@@ -116,6 +129,9 @@ def _with_whole_numbers(text: str, asked: Asked) -> str:
     """From "2 of the 5 dogs" to "2 dogs", and from "2 of them" to "2"."""
     # A "500-piece puzzle" has 500 pieces.
     text = re.sub(rf"(?<=\d)-(?={re.escape(asked.name.singular)} )", " ", text)
+    # A number for each is no count, unless it was asked for.
+    if _EACH.search(asked.words):
+        text = _EACH.sub(lambda each: "in" if each[0] == "per" else "the", text)
     if not wanted_by(asked).stems:
         return text
 
@@ -156,6 +172,8 @@ def _renamed(text: str, claims: list[Claim], asked: Asked) -> Subject | None:
 
 
 def _by_fit(text: str, claims: list[Claim], asked: Asked, has_marks: bool) -> str | None:
+    if wanted_by(asked).is_selective and _EXCEPT.search(text) and not _EXCEPT.search(asked.words):
+        return None
     statements, strangers = _statements(text, claims, asked)
     fitting = [each for each in statements if each.fit in FITTING]
     if fitting:
@@ -205,7 +223,7 @@ def _statements(text: str, claims: list[Claim], asked: Asked) -> tuple[list[_Sta
             if not content(describing.rstrip().rpartition(" ")[2], asked) & wanted.describing:
                 describing = describing.rstrip().rpartition(" ")[0]
         # In "5 red cars, and 2 are parked", the 2 are red.
-        if is_bare and wanted.condition and wanted.describing <= content(claim.before, asked):
+        if is_bare and wanted.condition and wanted.describing <= content(preceding(text, claim.start), asked):
             describing = asked.describing
         # In "I do not see any", the "not" is the zero's.
         lead = NEGATION.sub("", lead) if claim.value == 0 and not text[claim.start].isdigit() else lead
@@ -242,6 +260,8 @@ def _of_the_fitting(
     wholes = [each for each in statements if each.fit == "silent" and each.claim.start < first.start]
     if wholes and len(fitting) > 1 and wholes[0].claim.value == parts:
         return wholes[:1]
+    if _shares_its_clause(text, fitting[0], statements, asked) and not last.final:
+        return None
     # After "there are 3", "one wears a red hat" may tell of one of the three.
     is_a_remark = wholes and fitting[0].fit == "narrower" and first.value not in (0, wholes[0].claim.value)
     endings = [
@@ -258,6 +278,16 @@ def _of_the_fitting(
         if tells_of_more and fit_of("", "", clause, asked) in FITTING:
             return None
     return None if is_a_remark else fitting
+
+
+def _shares_its_clause(text: str, statement: _Statement, statements: list[_Statement], asked: Asked) -> bool:
+    """As the "one" of "two men and one woman wear hats" does."""
+    before = preceding(text, statement.claim.start)
+    follows_a_noun = any(
+        each.name and before[each.end :] in (" and ", ", and ") for each in mentions(before, asked.name)
+    )
+    follows_a_rival = any(each.fit == "rival" and each.end == statement.start for each in statements)
+    return statement.has_a_noun and follows_a_noun and bool(statement.claim.value) and not follows_a_rival
 
 
 def _of_the_silent(text: str, statements: list[_Statement], asked: Asked) -> list[_Statement] | None:
