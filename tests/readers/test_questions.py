@@ -123,6 +123,10 @@ ANSWERS = {
     "How many of these cups are full?": {3: ["3 of these cups are full."]},
     "How many eggs are on each plate?": {2: ["There are 3 plates, and each plate has 2 eggs."]},
     "How many glass doors are there?": {3: ["There are 3 glass doors."]},
+    "How many cups and bowls are there?": {
+        5: ["3 cups and 2 bowls, 5 in total.", "There are 5 cups and bowls.", "I see 5."],
+        None: ["3 cups and 2 bowls", "There are 3 cups and a bowl."],
+    },
     "Count the sea shells.": {8: ["I count the sea shells: 8", "There are 8 shells.", "8 sea shells and 2 crabs"]},
     "Count the 3 star reviews.": {4: ["Count the 3 star reviews. 4"], None: ["Count the 3 star reviews."]},
     "What is the number of cups on the shelf?": {4: ["There are 4 cups on the shelf and 2 on the table."]},

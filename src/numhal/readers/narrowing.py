@@ -12,12 +12,13 @@ from numhal.protocol.records import Subject
 from numhal.readers import chinese
 from numhal.readers.asked import ANYTHING, KNOWN_NAMES, Asked
 from numhal.readers.claims import CLAUSE_END, Claim, claims_in
-from numhal.readers.fit import FITTING, NEGATION, Fit, content, fit_of, wanted_by
+from numhal.readers.fit import FITTING, NEGATION, content, fit_of, wanted_by
 from numhal.readers.givens import HIDDEN, without_givens
 from numhal.readers.lists import items_in, without_items
 from numhal.readers.more import ALSO, FURTHER, VAGUE
 from numhal.readers.objects import mentions
-from numhal.readers.phrases import AUXILIARIES, PREPOSITIONS, RELATIVES, is_a_participle
+from numhal.readers.phrases import PREPOSITIONS
+from numhal.readers.statements import NEARBY, Statement, own_clause, remainder, statements_in
 from numhal.readers.structured import Mark
 from numhal.readers.text import ANNOUNCEMENT, preceding, sentences
 from numhal.readers.topic import is_only_an_answer
@@ -30,10 +31,6 @@ _OUT_OF = re.compile(
 _THE_WHOLE = re.compile(
     rf"\b((?:out of|among|(?<![a-z] )of|(?<!all )(?<!each )of(?= the | these | those ))"
     rf"(?: all)?(?: the| these| those)?(?: a total of)? ){_NUMBER}\b"
-)
-_CLAUSE_END = re.compile(
-    rf"[.;:!?()\n]|,(?! (?:all|both|each)\b)| - |\b(?:but|while|whereas|(?:al)?though|including|{VAGUE}|most)\b"
-    r"|\band (?=(?:an?|the|they|it|there|i|no|another|others|all|both|each|only|just)\b)"
 )
 _ALL_OF_THEM = re.compile(r"\W*(?:and )?(?:they|it|he|she|all|both|each)\b")
 _INDEFINITE = re.compile(r"\W*(?:and )?(?:an?|some) ")
@@ -50,21 +47,11 @@ _ANOTHER = re.compile(rf"\b(?:{ALSO}|{FURTHER}|too|as well|so (?:is|are|does|do)
 _COMPANY = re.compile(rf"\b(?:and|as well as|along|{ALSO}|{FURTHER}|{VAGUE})\b")
 _BROAD = re.compile(r"thing|object|item|animal|mammal|creature|pet|vehicle|fruit|vegetable|appliance|utensil|device")
 _VERDICT = re.compile(r"\b(?:(?:in)?correct|true|false|(?:in)?accurate|wrong|right|agree|disagree|yes)\b")
-_NEARBY = 140
 
 
 class Narrowed(NamedTuple):
     text: str
     name: Subject
-
-
-class _Statement(NamedTuple):
-    claim: Claim
-    # Of the clause that the number stands in.
-    start: int
-    end: int
-    fit: Fit
-    has_a_noun: bool
 
 
 def narrowed(text: str, asked: Asked, has_marks: bool = False) -> Narrowed | None:
@@ -83,6 +70,8 @@ def narrowed(text: str, asked: Asked, has_marks: bool = False) -> Narrowed | Non
         return Narrowed(_rewritten(text, totals if wanted_by(asked).stems else [], []), asked.name)
     if len(claims) > 1 and _FEWER_SEEN.search(text) and re.search(rf"\b(?:see\b|{_SEEN})", asked.words):
         return None
+    if re.search(r"s (?:and|or)\b", asked.describing):
+        return _of_several_kinds(text, claims, asked)
     if not _is_understood(asked):
         is_plain = len({claim.value for claim in claims}) < 2 and text.isascii() and not NEGATION.search(text)
         return Narrowed(text, asked.name) if is_plain or not any(claim.value for claim in claims) else None
@@ -122,7 +111,19 @@ def _is_understood(asked: Asked) -> bool:
 def _is_the_answer(claim: Claim, text: str) -> bool:
     if claim.of == "nothing" and not preceding(text, claim.start, 1).strip("\n") and CLAUSE_END.match(text, claim.end):
         return claim.start == 0 or claim.end + 1 >= len(text)
-    return claim.final and bool(_ANNOUNCED.search(preceding(text, claim.start, _NEARBY)))
+    return claim.final and bool(_ANNOUNCED.search(preceding(text, claim.start, NEARBY)))
+
+
+def _of_several_kinds(text: str, claims: list[Claim], asked: Asked) -> Narrowed | None:
+    """For "how many cups and bowls", only a number of them all will do."""
+    if not claims or not (claims[-1].final or len(claims) == 1):
+        return None
+    last = claims[-1]
+    if last.of != "nothing" and not last.after.startswith(f" {asked.describing} {asked.name.plural}"):
+        return None
+    if last.of == "nothing":
+        return Narrowed(_rewritten(text, claims[:-1], []), ANYTHING)
+    return Narrowed(_rewritten(text, claims[:-1], [last], asked.name.plural + ","), asked.name)
 
 
 def _with_whole_numbers(text: str, asked: Asked) -> str:
@@ -137,7 +138,7 @@ def _with_whole_numbers(text: str, asked: Asked) -> str:
 
     def part(found: re.Match[str]) -> str:
         # "One of the dogs" is not how many there are on a sofa, unless the sofa follows.
-        clause = _CLAUSE_END.split(text[found.end() : found.end() + _NEARBY])[0]
+        clause = own_clause(text, found.end(), len(text))
         if found[1] in ("one", "neither") and fit_of("", "", clause, asked) not in FITTING:
             return found[0]
         return "none" if found[1] == "neither" else found[1]
@@ -174,7 +175,7 @@ def _renamed(text: str, claims: list[Claim], asked: Asked) -> Subject | None:
 def _by_fit(text: str, claims: list[Claim], asked: Asked, has_marks: bool) -> str | None:
     if wanted_by(asked).is_selective and _EXCEPT.search(text) and not _EXCEPT.search(asked.words):
         return None
-    statements, strangers = _statements(text, claims, asked)
+    statements, strangers = statements_in(text, claims, asked)
     fitting = [each for each in statements if each.fit in FITTING]
     if fitting:
         kept = _of_the_fitting(text, statements, fitting, asked)
@@ -191,69 +192,9 @@ def _by_fit(text: str, claims: list[Claim], asked: Asked, has_marks: bool) -> st
     return text if not kept or _lists_only_the_asked(text, asked) else without_items(text)
 
 
-def _statements(text: str, claims: list[Claim], asked: Asked) -> tuple[list[_Statement], list[Claim]]:
-    """The numbers that are of the asked kind, and those of something else that the question names."""
-    wanted = wanted_by(asked)
-    statements, strangers, end = [], [], 0
-    is_named = any(claim.of == "asked" for claim in claims)
-    for claim, following in zip(claims, [*(each.start for each in claims[1:]), len(text)], strict=False):
-        start = max(end, claim.start - len(claim.before))
-        clause = _CLAUSE_END.split(text[claim.end : min(following, claim.end + _NEARBY)])[0]
-        named = [each for each in mentions(clause, asked.name) if each.name]
-        noun = named[0] if named and claim.of == "asked" and not _follows_a_verb(clause[: named[0].start]) else None
-        # "5 people near a man with a hat"
-        if wanted.is_selective and noun and named[1:] and named[1].start > noun.end + 1:
-            clause = clause[: named[1].start]
-        lead, end = text[start : claim.start], claim.end + len(clause)
-        lead = re.split(r";|\b(?:but|while|and)\b(?! \w+ \w+:)", lead)[-1]
-        first = clause.split()[0] if clause.strip() else ""
-        is_bare = claim.of == "nothing" or (not noun and _is_a_predicate(clause, asked))
-        if not noun and not is_bare and claim.of != "asked":
-            if claim.of == "other" or (claim.of == "unknown" and is_named):
-                continue
-            if claim.of == "unknown" and content(_noun_of(clause), asked) & wanted.condition:
-                strangers.append(claim)
-                continue
-        if noun:
-            describing, condition = clause[: noun.start], clause[noun.end :]
-        else:
-            describing = "" if is_bare or not first else _noun_of(clause)
-            condition = clause[len(describing) :]
-            # Its last word stands for the noun, unless the question has that word too.
-            if not content(describing.rstrip().rpartition(" ")[2], asked) & wanted.describing:
-                describing = describing.rstrip().rpartition(" ")[0]
-        # In "5 red cars, and 2 are parked", the 2 are red.
-        if is_bare and wanted.condition and wanted.describing <= content(preceding(text, claim.start), asked):
-            describing = asked.describing
-        # In "I do not see any", the "not" is the zero's.
-        lead = NEGATION.sub("", lead) if claim.value == 0 and not text[claim.start].isdigit() else lead
-        fit = fit_of(lead, describing, condition, asked)
-        statements.append(_Statement(claim, start, end, fit, not is_bare))
-    return statements, strangers
-
-
-def _noun_of(clause: str) -> str:
-    words = clause.split(" ")
-    ends = AUXILIARIES | PREPOSITIONS | RELATIVES
-    end = next((at for at, word in enumerate(words) if word in ends or (at > 1 and is_a_participle(word))), len(words))
-    return " ".join(words[:end])
-
-
-def _follows_a_verb(words: str) -> bool:
-    return not AUXILIARIES.isdisjoint(words.split())
-
-
-def _is_a_predicate(clause: str, asked: Asked) -> bool:
-    """As after the "2" of "2 wear hats"."""
-    first, *rest = clause.split() or [""]
-    verbs = [word for word in asked.condition.split()[:3] if word.endswith("ing") or asked.condition.startswith(word)]
-    is_its_verb = content(first, asked) & content(" ".join(verbs), asked)
-    return first in AUXILIARIES or bool(is_its_verb) or (first in ("wear", "wears", "hold", "holds") and bool(rest))
-
-
 def _of_the_fitting(
-    text: str, statements: list[_Statement], fitting: list[_Statement], asked: Asked
-) -> list[_Statement] | None:
+    text: str, statements: list[Statement], fitting: list[Statement], asked: Asked
+) -> list[Statement] | None:
     first, last = fitting[0].claim, fitting[-1].claim
     wanted = wanted_by(asked)
     parts = sum(each.claim.value or 0 for each in fitting)
@@ -273,14 +214,14 @@ def _of_the_fitting(
             return None if claim.value != first.value else fitting
     if endings or any(each.claim.final for each in fitting):
         return [*fitting, *endings]
-    for clause in _remainder(text, statements) if wanted.is_selective or wanted.condition else ():
+    for clause in remainder(text, statements) if wanted.is_selective or wanted.condition else ():
         tells_of_more = _ANOTHER.search(clause) or (wholes and wanted.is_selective and _INDEFINITE.match(clause))
         if tells_of_more and fit_of("", "", clause, asked) in FITTING:
             return None
     return None if is_a_remark else fitting
 
 
-def _shares_its_clause(text: str, statement: _Statement, statements: list[_Statement], asked: Asked) -> bool:
+def _shares_its_clause(text: str, statement: Statement, statements: list[Statement], asked: Asked) -> bool:
     """As the "one" of "two men and one woman wear hats" does."""
     before = preceding(text, statement.claim.start)
     follows_a_noun = any(
@@ -290,7 +231,7 @@ def _shares_its_clause(text: str, statement: _Statement, statements: list[_State
     return statement.has_a_noun and follows_a_noun and bool(statement.claim.value) and not follows_a_rival
 
 
-def _of_the_silent(text: str, statements: list[_Statement], asked: Asked) -> list[_Statement] | None:
+def _of_the_silent(text: str, statements: list[Statement], asked: Asked) -> list[Statement] | None:
     """A plain "there are 3 people" answers how many wear hats, unless the reply goes on to tell them apart."""
     first, *later = statements
     wanted = wanted_by(asked)
@@ -307,7 +248,7 @@ def _of_the_silent(text: str, statements: list[_Statement], asked: Asked) -> lis
         PREPOSITIONS.intersection(each.claim.after.split()) for each in later if each.fit == "rival"
     ):
         return None
-    for clause in _remainder(text, statements, 0 if wanted.is_selective else first.end):
+    for clause in remainder(text, statements, 0 if wanted.is_selective else first.end):
         said = content(clause, asked)
         if _ALL_OF_THEM.match(clause) and fit_of("", "", clause, asked) in FITTING:
             return statements
@@ -317,14 +258,6 @@ def _of_the_silent(text: str, statements: list[_Statement], asked: Asked) -> lis
     return None if first.has_a_noun and first.claim.value in asked.wholes else statements
 
 
-def _remainder(text: str, statements: list[_Statement], start: int = 0) -> list[str]:
-    """The clauses that have none of the numbers."""
-    starts = [start, *(each.end for each in statements)]
-    ends = [*(each.start for each in statements), len(text)]
-    gaps = (text[max(one, start) : other] for one, other in zip(starts, ends, strict=True))
-    return [clause for gap in gaps for clause in re.split(r"[.,;!?\n]", gap) if clause.strip()]
-
-
 def _shows_only_the_asked(text: str, asked: Asked) -> bool:
     """Whether a reply with no number may be read by its list, or by "there is a"."""
     if items_in(text):
@@ -332,16 +265,16 @@ def _shows_only_the_asked(text: str, asked: Asked) -> bool:
     naming = next((each for each in sentences(text) if any(found.name for found in mentions(each, asked.name))), "")
     if re.search(r"\bnot (?:see|show|contain)|n't see", naming):
         return fit_of("", "", NEGATION.sub("", naming, count=1), asked) in ("exact", "silent")
-    return fit_of("", "", naming[: _NEARBY * 2], asked) in FITTING
+    return fit_of("", "", naming[: NEARBY * 2], asked) in FITTING
 
 
 def _lists_only_the_asked(text: str, asked: Asked) -> bool:
     items = items_in(text)
     wanted = wanted_by(asked)
-    fits = {fit_of("", "", item[:_NEARBY], asked) for item in items}
+    fits = {fit_of("", "", item[:NEARBY], asked) for item in items}
     if fits <= FITTING or not (wanted.is_selective or wanted.condition):
         return True
-    heading = without_items(text)[:_NEARBY].partition("\n")[0]
+    heading = without_items(text)[:NEARBY].partition("\n")[0]
     is_told_apart = any(NEGATION.search(item) or content(item, asked) & wanted.stems for item in items)
     return fit_of("", "", heading, asked) in FITTING and not is_told_apart
 
