@@ -24,6 +24,7 @@ from numhal.builders.sources.photo_files import coco_path, file_name
 from numhal.builders.sources.screening import screen
 from numhal.builders.sources.source import Inventory, PhotoFile, Source, named_in_errors
 from numhal.data.coco_copy import OFFICIAL
+from numhal.data.provenance import Provenance
 from numhal.errors import NumhalError
 from numhal.protocol.records import Box, Contents, ImageId, Item
 from numhal.protocol.subjects import subject_of
@@ -36,6 +37,10 @@ def read_coco(annotations: StrPath | CocoObject) -> Source:
     given = Path(annotations) if isinstance(annotations, str | PathLike) else annotations
     coco, provenance = read_annotations(given)
     name, location = (given.name, str(given)) if isinstance(given, Path) else ("a COCO object", "the COCO object")
+    return coco_source(coco, provenance, name, location)
+
+
+def coco_source(coco: CocoFile, provenance: Provenance, name: str, location: str) -> Source:
     with named_in_errors(location):
         check_ids(coco)
         image_ids = _image_ids(coco)
