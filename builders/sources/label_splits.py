@@ -18,8 +18,8 @@ def is_split_list(file: Path) -> bool:
     """Whether it lists a split's photos, as Darknet's `valid.txt` and VOC's `ImageSets/Main/val.txt` do."""
     if file.suffix.lower() != ".txt" or not _split_in(file):
         return False
-    first = read_text(file, LARGEST_LABEL_FILE).strip().partition("\n")[0].strip()
-    return len(first.split()) == 1 or os.path.splitext(first)[1].lower() in PHOTOS
+    first = next(iter(read_text(file, LARGEST_LABEL_FILE).strip().splitlines()), "").strip()
+    return len(first.split()) <= 1 or os.path.splitext(first)[1].lower() in PHOTOS
 
 
 def _split_in(name: Path) -> str:
@@ -42,6 +42,8 @@ def one_split(
         for name in _FOR_EVALUATION:
             if chosen := _listed(places, (each for each in lists if _split_in(each) == name)):
                 return name, chosen
+        if unfit := next((each for each in lists if _split_in(each) in _FOR_EVALUATION), None):
+            raise NumhalError(f"{unfit} lists no photo that has labels: name another list, or the folder of labels")
     if name := next((each for each in _FOR_EVALUATION if each in splits), None):
         return name, splits[name]
     if len(splits) > 1:

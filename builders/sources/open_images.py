@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -84,6 +85,8 @@ def _rows_by_photo(file: Path, images: Path | None) -> dict[Path, list[_Row]]:
             by_photo.setdefault(the_one(found, f"{file}, line {line}"), []).append(_cleaned(row, file, line))
         else:
             missing.add(photo)
+    if not (by_photo or missing):
+        raise NumhalError(f"{file} has a header and no boxes")
     if not by_photo:
         raise NumhalError(
             f"none of the {len(missing):,} photos of {file} is in {folders[-1]}: give their folder as --images"
@@ -132,10 +135,12 @@ def _names(file: Path, labels: set[str]) -> dict[str, str]:
     described: dict[str, str] = {}
     for each in _beside(file, r".*(?:class[-_ ]descriptions?.*|classes)\.csv"):
         text = read_text(each, LARGEST_FILE)
-        separator = re.search(r'/\w+/\w+"? *([,;\t|])', text)
-        for cells in csv.reader(text.splitlines(), delimiter=separator[1] if separator else ",", skipinitialspace=True):
-            if len(filled := [cell.strip() for cell in cells if cell.strip()]) > 1:
-                described.setdefault(filled[-2], filled[-1])
+        for cells in csv.reader(io.StringIO(text, None), delimiter=max(",;\t|", key=text.count), skipinitialspace=True):
+            filled = [cell.strip() for cell in cells if cell.strip()]
+            # The name follows the id, unless the id is last.
+            for label, name in zip(filled, filled[1:] + filled[-2:-1], strict=False):
+                if label.startswith("/"):
+                    described.setdefault(label.lower(), name)
     if unnamed := sorted(label for label in labels if label.startswith("/") and label not in described):
         raise NumhalError(f"{file} has no name for {some_of(unnamed)}: put its class-descriptions CSV file beside it")
     return {label: described.get(label, label) for label in labels}

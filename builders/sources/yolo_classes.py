@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from textwrap import dedent
 from typing import NamedTuple
 
 import msgspec
@@ -17,6 +18,7 @@ from numhal.errors import NumhalError
 
 YAML = (".yaml", ".yml")
 _LISTS = re.compile(r"(?i)_?(?:classes|labels)\.txt|.*\.(?:names|labels)")
+_HAS_NAMES = re.compile(r"""(?im)(?:^|\r|[{,]\s*)["']?names["']?\s*:""")
 _NUMBERED = re.compile(r"(\d+)[\s:,.]+(\S.*)")
 
 
@@ -39,7 +41,7 @@ class _Yaml(msgspec.Struct):
 
 def is_classes_file(file: Path) -> bool:
     if file.suffix.lower() in YAML:
-        return bool(re.search(r"""(?im)(?:^\s*|[{,]\s*)["']?names["']?\s*:""", read_text(file, LARGEST_LABEL_FILE)))
+        return bool(_HAS_NAMES.search(dedent(read_text(file, LARGEST_LABEL_FILE))))
     return bool(_LISTS.fullmatch(file.name))
 
 

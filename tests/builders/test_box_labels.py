@@ -263,6 +263,12 @@ def test_open_images_rows_that_leave_a_count_unknown():
     assert counts(read(put({"boxes.csv": table(row("Cat", group=-1, depiction=-1))}))) == {("a", "Cat"): 1}
 
 
+@pytest.mark.parametrize("described", ["/m/0c,Cat", "Id;Name\n/M/0C;Cat", "Cat\t/m/0c", '7,,"/m/0c",Cat,a pet'])
+def test_class_descriptions_as_spreadsheets_save_them(described):
+    put({"boxes.csv": table(row("/m/0c")), "oidv7-class-descriptions-boxable.csv": described, "a.jpg": None})
+    assert counts(read()) == {("a", "Cat"): 1}
+
+
 def test_open_images_never_says_that_a_category_is_absent():
     photos = {name: [(f"{name} {kind}", 1, 1, 5, 5) for kind in ("cup", "hat", "pen")] for name in ("red", "blue")}
     for write, asked in ((yolo, True), (open_images, False)):
@@ -311,6 +317,8 @@ def test_a_class_is_not_counted_beside_a_narrower_one(capsys):
         ({"a.xml": voc_file(CAT.replace(">1<", "><"))}, "object 1 needs numbers"),
         ({"a.xml": voc_file(CAT.replace("</object>", "<bndbox/></object>"))}, "<bndbox> without an <object>"),
         ({"a.xml": voc_file(f"<group>{CAT}</group>")}, "<bndbox> without an <object>"),
+        ({"val.txt": "gone.jpg\rlost.jpg"}, r"val\.txt lists no photo"),
+        ({"b.csv": table()}, "a header and no boxes"),
         ({"b.csv": table(row("/m/0x"))}, r"b\.csv has no name for '/m/0x'"),
         ({"b.csv": table(row("Cat"), row("Cat", photo=""))}, "line 3 lacks a cell"),
         ({"b.csv": table(row("Cat"), row("Cat")[:-6])}, "line 3 lacks a cell"),
