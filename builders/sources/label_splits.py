@@ -44,8 +44,9 @@ def one_split(
                 return name, chosen
         if unfit := next((each for each in lists if _split_in(each) in _FOR_EVALUATION), None):
             raise NumhalError(f"{unfit} lists no photo that has labels: name another list, or the folder of labels")
-    if name := next((each for each in _FOR_EVALUATION if each in splits), None):
-        return name, splits[name]
+    for name in _FOR_EVALUATION:
+        if name in splits:
+            return name, splits[name]
     if len(splits) > 1:
         folders = some_of(sorted(str(files[0].parent) for files in splits.values()))
         raise NumhalError(f"{root} has several sets of labels, and none is called val or test: name one of {folders}")
