@@ -65,9 +65,11 @@ def test_such_items_are_asked_scored_and_shown(server, monkeypatch):
     assert (found["numhal_count"]["accuracy"], found["numhal_count"]["mae"]) == (4 / 5, 2 / 5)
     assert found["numhal_binary"]["accuracy_truth"] == 1
     assert numhal.score("numhal-runs").tasks["numhal_count"].signature == found["numhal_count"]["signature"]
+    right = numhal.score("numhal-runs", by="Aisle").tasks["numhal_count"].groups["aisle"]["right"]
+    assert (right.documents, right.metrics["accuracy"].value, right.metrics["bias"].value) == (2, 0.5, -1)
     numhal.write_report("numhal-runs", out="report.html")
     page = Path("report.html").read_text()
-    for shown in ("By aisle", "&lt;b&gt;left", "50% exact, bias -1.0, 2 items", "By light", "shelves are empty?: 7"):
+    for shown in ("Counting, by aisle", "&lt;b&gt;left", "Yes or no, by light", "shelves are empty?: 7"):
         assert shown in page
     assert "<tr><th>0</th>" in page and "By category" not in page
     assert "private" in numhal.submit("numhal-runs").parent.name and numhal.leaderboard(data="built").scored

@@ -80,15 +80,15 @@ def test_the_embedded_scenes_keep_their_signatures():
     benchmark = open_benchmark("scenes")
     tables = {task: benchmark.documents(task) for task in GROUPS["numhal_all"]}
     assert [signature_of(task, rows, len(rows)) for task, rows in tables.items()] == [
-        "v3:2706c659777b:295/295",
-        "v3:b8f67ea0ec0b:295/295",
-        "v3:29d01885336b:230/230",
-        "v3:cf618618b93c:330/330",
-        "v3:b9717dd865a1:330/330",
-        "v3:c9b88a8e76f0:330/330",
-        "v3:44b1127380e7:344/344",
-        "v3:0bc7b30cf8e4:120/120",
-        "v3:450ac04ada3f:120/120",
+        "v4:2706c659777b:295/295",
+        "v4:b8f67ea0ec0b:295/295",
+        "v4:29d01885336b:230/230",
+        "v4:cf618618b93c:330/330",
+        "v4:b9717dd865a1:330/330",
+        "v4:c9b88a8e76f0:330/330",
+        "v4:44b1127380e7:344/344",
+        "v4:0bc7b30cf8e4:120/120",
+        "v4:450ac04ada3f:120/120",
     ]
 
 

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from numhal.readers.text import plain
 from support.reading import read, rows
 
 
@@ -166,6 +165,10 @@ PIECES = sorted(
 def test_a_garbled_structure_gives_a_count_or_none(reply):
     count = read("count", reply)
     # A count is written out, is of marks or items that each take a number, or is a small one in words.
-    # Digits run together where markup stood between them.
-    numbers = re.findall(r"\d+", reply) + re.findall(r"\d+", plain(reply, ""))
+    numbers = re.findall(r"\d+", reply)
     assert count is None or count in {0, 1, 2, 3, *map(int, numbers), *range(len(numbers))}
+
+
+@pytest.mark.parametrize("reply", ["2}073", "2<br>3", '2""3', "**2***3*"])
+def test_markup_between_two_numbers_does_not_join_them(reply):
+    assert read("count", reply) not in (23, 2073)

@@ -55,7 +55,7 @@ def test_a_local_model_is_named_without_its_path(data, counting_model):
 
 def test_a_partial_run_cannot_be_submitted(data, server):
     harness.evaluate("openai", server.arguments("perfect"), limit=29)
-    with pytest.raises(NumhalError, match=r"partial: 'numhal_count v3:\w+:29/30'"):
+    with pytest.raises(NumhalError, match=r"partial: 'numhal_count v4:\w+:29/30'"):
         submit("numhal-runs")
     assert not Path("results").exists()
 
@@ -72,7 +72,7 @@ def edit(file, old, new):
 
 def claim_other_questions(folder):
     signature = json.loads((folder / RECORD).read_text())["signatures"]["numhal_count"]
-    edit(folder / RECORD, signature, "v3:000000000000:30/30")
+    edit(folder / RECORD, signature, "v4:000000000000:30/30")
 
 
 def raise_a_score(folder):
@@ -92,9 +92,9 @@ FAULTS = {
     "cut off": (lambda folder: (folder / REPLIES).write_bytes((folder / REPLIES).read_bytes()[:99]), "truncated"),
     "partial signature": (lambda folder: edit(folder / RECORD, ":30/30", ":29/30"), "is partial"),
     "other questions": (claim_other_questions, "does not match its questions"),
-    "an earlier version": (lambda folder: edit(folder / RECORD, '"v3:', '"v0:'), "damaged"),
+    "an earlier version": (lambda folder: edit(folder / RECORD, '"v4:', '"v0:'), "damaged"),
     "a score of its own": (lambda folder: edit(folder / RECORD, '"blind"', '"macro_f1": 1, "blind"'), "unknown field"),
-    "a later format": (lambda folder: edit(folder / RECORD, '"format": 2', '"format": 3'), "upgrade numhal"),
+    "a later format": (lambda folder: edit(folder / RECORD, '"format": 3', '"format": 4'), "upgrade numhal"),
     "another file": (lambda folder: (folder / "photo.jpg").touch(), "must hold just"),
     "another board": (lambda folder: folder.parent.rename("results/scenes"), "belongs in"),
     "a copy": (lambda folder: shutil.copytree(folder, folder.with_name("copy")), "same model name"),

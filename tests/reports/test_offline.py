@@ -110,7 +110,7 @@ def test_setting_two_about_another_count_is_not_asked_and_is_reported(server):
 def test_a_run_is_not_scored_on_other_questions(server):
     harness.evaluate("openai", server.arguments("perfect"))
     build(world.write(Path("other")), images="other/photos", out="reseeded", seed=1)
-    with pytest.raises(NumhalError, match=r"annotations.json .* seed 1: it has v3:.* they have v3:"):
+    with pytest.raises(NumhalError, match=r"annotations.json .* seed 1: it has v4:.* they have v4:"):
         score("numhal-runs", data="reseeded")
 
 

@@ -156,7 +156,7 @@ def test_scores_break_down_by_category_and_count(replies):
 def test_the_commonest_answer_scores_as_the_constant_model_that_gives_it(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMHAL_DATA", str(street.built(tmp_path)))
     groups = ["numhal_all", "numhal_pope_reworded"]
-    printed = harness.evaluate("numhal_random", tasks=groups)
+    printed = harness.results("numhal_random", tasks=groups)["results"]
     found = numhal.score("numhal-runs").tasks
     ((count, _),) = Counter(n for each in street.COUNTS.values() for n in each.values()).most_common(1)
     assert found["numhal_binary"].commonest.answers == f"{count}, yes" and not found["numhal_caption_short"].commonest
@@ -169,7 +169,7 @@ def test_the_commonest_answer_scores_as_the_constant_model_that_gives_it(tmp_pat
         for name, scores in harness.evaluate("numhal_constant", arguments, names).items():
             baseline, first = found[name].commonest.metrics, TASKS[name].summary[0]
             assert baseline == pytest.approx({metric: scores[metric] for metric in baseline}, nan_ok=True)
-            assert printed[name][f"commonest_{first}"] == baseline[first]
+            assert printed[name][f"commonest_{first},none"] == baseline[first]
 
 
 def test_the_coco_sample(real_data, monkeypatch):

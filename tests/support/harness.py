@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -65,8 +66,11 @@ def _main(words, environment, logs):
 
 
 def scores(results):
+    """The model's own, without standard errors and the commonest answer's."""
     return {
-        task: {key[:-5]: value for key, value in values.items() if key.endswith(",none") and "_stderr" not in key}
+        task: {
+            key[:-5]: value for key, value in values.items() if re.fullmatch(r"(?!commonest_|.*_stderr).*,none", key)
+        }
         for task, values in results["results"].items()
         if task not in suite.GROUPS
     }
@@ -88,10 +92,14 @@ def _task_manager():
     return TaskManager(include_path=str(YAML_FOLDER), include_defaults=False)
 
 
-def evaluate(model, model_args=None, tasks=("numhal",), **options):
+def evaluate(*given, **options):
+    return scores(results(*given, **options))
+
+
+def results(model, model_args=None, tasks=("numhal",), **options):
     from lmms_eval.evaluator import simple_evaluate
 
-    return scores(simple_evaluate(model, model_args, tasks=list(tasks), task_manager=_task_manager(), **options))
+    return simple_evaluate(model, model_args, tasks=list(tasks), task_manager=_task_manager(), **options)
 
 
 def babble(*given, **options):

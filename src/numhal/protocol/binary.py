@@ -169,7 +169,7 @@ _CONSISTENCY: dict[str, Metric] = {
 TASKS = [
     Task(
         name="numhal_binary",
-        version=3,
+        version=4,
         config="binary",
         rows=rows,
         signed=itemgetter("singular", "plural", "count", "question_truth", "question_near", "answer_near"),

@@ -187,7 +187,7 @@ def _task(kind: str, title: str) -> Task:
     prompt = Caption(PROMPTS[kind])
     return Task(
         name=f"numhal_caption_{kind}",
-        version=3,
+        version=4,
         config="caption",
         rows=rows,
         needs_absences=True,

@@ -130,7 +130,7 @@ _OF_EACH_FORM = {
 TASKS = [
     Task(
         name="numhal_compare",
-        version=3,
+        version=4,
         config="compare",
         rows=rows,
         needs=("subject",),

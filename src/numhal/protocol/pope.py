@@ -146,7 +146,7 @@ _REWORDED_METRICS: dict[str, Metric] = {
 BY_SAMPLER = {
     sampler: Task(
         name=f"numhal_pope_{sampler}",
-        version=3,
+        version=4,
         config=f"pope_{sampler}",
         rows=partial(rows, sampler),
         needs_absences=True,

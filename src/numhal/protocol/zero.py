@@ -60,7 +60,7 @@ _METRICS: dict[str, Metric] = {
 TASKS = [
     Task(
         name="numhal_zero",
-        version=3,
+        version=4,
         config="zero",
         rows=rows,
         needs_absences=True,

@@ -30,6 +30,7 @@ _TURN = re.compile(r"(?:^|(?<=\s))(?:ASSISTANT:|Assistant:|assistant\n|\[/INST\]
 _ECHOED_TURN = re.compile(r"(?:system|user)\n")
 _NEXT_TURN = re.compile(r"\n(?:(?:USER|User|Human|Question):|(?:<\S{1,20}>)?user\n)")
 _MARKUP = re.compile(r"\x1b\[[\d;]{0,12}m|</?[a-zA-Z|][^<>]{0,60}>|\\[()\[\]]|[*`$\"“”{}]|(?<![\w#>])[#>]+ ")
+_BETWEEN_DIGITS = re.compile(rf"(?<=\d)(?:{_MARKUP.pattern}){{1,20}}(?=\d)")
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "–": "-", "−": "-", "—": " - ", "。": ". ", "_": " ", "\r": "\n"})
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _IF = re.compile(r"\b(?:if|unless)\b", re.IGNORECASE)
@@ -127,7 +128,7 @@ def without_reasoning(reply: str) -> str:
 
 
 def _one_spacing(text: str) -> str:
-    text = _MARKUP.sub("", unicodedata.normalize("NFKC", text)).translate(_TYPOGRAPHY)
+    text = _MARKUP.sub("", _BETWEEN_DIGITS.sub(" ", unicodedata.normalize("NFKC", text))).translate(_TYPOGRAPHY)
     lines = (" ".join(line.split()) for line in text.split("\n"))
     return "\n".join(line for line in lines if line)
 
