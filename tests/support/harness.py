@@ -17,6 +17,7 @@ from numhal.errors import NumhalError
 from numhal.protocol import suite
 from numhal.runs import run_folder
 
+_OWN_SCORE = r"(?!commonest_|.*_stderr).*,none"
 BIN = Path(sys.executable).parent
 PYTHONPATH = f"{Path(__file__).parents[1]}{os.pathsep}{Path(__file__).parent / 'site'}"
 # `datasets` would report each load to its makers' server.
@@ -68,9 +69,7 @@ def _main(words, environment, logs):
 def scores(results):
     """The model's own, without standard errors and the commonest answer's."""
     return {
-        task: {
-            key[:-5]: value for key, value in values.items() if re.fullmatch(r"(?!commonest_|.*_stderr).*,none", key)
-        }
+        task: {key[:-5]: value for key, value in values.items() if re.fullmatch(_OWN_SCORE, key)}
         for task, values in results["results"].items()
         if task not in suite.GROUPS
     }
