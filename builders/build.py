@@ -1,35 +1,38 @@
-"""Building a dataset folder from annotations."""
+"""Building a dataset folder from annotations or a table."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
 from numhal._util.collector import collector_paused
 from numhal._util.files import StrPath, listed, require_unused, staged, write_json
+from numhal._util.messages import log
 from numhal.builders import image_table
 from numhal.builders.card import card
 from numhal.builders.sample import draw_sample
-from numhal.builders.sources.coco import read_coco
-from numhal.builders.sources.coco_file import LARGEST_FILE, CocoObject
-from numhal.builders.sources.source import Source
+from numhal.builders.sources.coco_file import LARGEST_FILE
+from numhal.builders.sources.inputs import Input, read_source
 from numhal.data import coco_copy
-from numhal.data.layout import IMAGES, RECORD, SPLIT, BuildRecord, shard, write_shard
+from numhal.data.layout import IMAGES, RECORD, SPLIT, BuildRecord, TableTally, shard, write_shard
 from numhal.data.provenance import COCO_CAPTIONS, provenance_of
 from numhal.errors import NumhalError
 from numhal.protocol.count import class_of
 from numhal.protocol.records import ImageId
 from numhal.protocol.sampling import Sample
 from numhal.protocol.suite import TASKS
+from numhal.protocol.task import Task
 
 
 @collector_paused()
 def build(
-    annotations: StrPath | CocoObject | Source | None = None,
+    annotations: Input | None = None,
     *,
     out: StrPath,
     images: StrPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    split: str | None = None,
     k: int | None = None,
     seed: int = 0,
     photo_ids: Collection[ImageId] | None = None,
@@ -38,12 +41,15 @@ def build(
     caption_photos: Collection[object] | None = None,
     anchor: str | None = None,
 ) -> BuildRecord:
-    """Write the questions of a COCO-format file, or of a pycocotools `COCO`, as a `datasets` folder at `out`.
+    """Write the questions of annotations or of a table as a `datasets` folder at `out`.
 
-    Without `annotations` that is COCO val2014. With `images`, the folder holds the photos too. At most `k` items are
-    kept for each category and count, from the photos in `photo_ids` if that is given. `pope` has published question
-    files to take in place of our own draw. `captions` is a COCO file of reference captions, `caption_photos` the ids of
-    the photos to be captioned, and `anchor` the category whose neighbours a hit ratio counts.
+    `annotations` is a COCO-format file or a pycocotools `COCO`, and by default COCO val2014. Or it is a table: a file,
+    a `datasets` folder, a Hub id, a `Dataset` or a `DataFrame`. `columns` then names the columns that serve as "image",
+    "answer", "question" or "object", and `split` the split or sheet. `images` is the folder of the photos, which are
+    stored with the questions. At most `k` items are kept for each category and count (by default 50, and all of a
+    table's), from the photos in `photo_ids` if that is given. `pope` has published question files to take in place of
+    our own draw. `captions` is a COCO file of reference captions, `caption_photos` the ids of the photos to be
+    captioned, and `anchor` the category whose neighbours a hit ratio counts.
     Raises `NumhalError` on bad input, and then writes nothing.
     """
     if k is not None and k < 1:
@@ -52,7 +58,7 @@ def build(
     if annotations is None:
         annotations = coco_copy.annotation_file(coco_copy.VAL2014)
         captions = captions or coco_copy.reference_captions()
-    source = annotations if isinstance(annotations, Source) else read_coco(annotations)
+    source = read_source(annotations, Path(images) if images else None, columns or {}, split)
     k, images = k or source.k, images or source.photo_folder
     chosen = set(source.photo_ids if photo_ids is None else photo_ids)
     references = Path(captions) if captions else None
@@ -61,6 +67,9 @@ def build(
     photos = image_table.photos_of(
         source, (each for table in tables.values() for each in table["image_id"].to_pylist())
     )
+    are_stored = image_table.are_stored(photos, images)
+    links = [photo for photo in photos.values() if photo.url]
+    has_boxes = source.inventory or any(item.boxes for item in source.items)
     referenced = provenance_of(references, LARGEST_FILE) if references else None
     # A cut-down copy of COCO's captions keeps their name.
     is_usual = not referenced or referenced.name.startswith((COCO_CAPTIONS, Path(coco_copy.CAPTIONS).name))
@@ -76,8 +85,9 @@ def build(
         merged=source.merged,
         answers=dict(sorted(Counter(class_of(item.count) for item in sample.items).items())),
         rows={**{config: len(table) for config, table in tables.items()}, IMAGES: len(photos)},
-        stored_photos=0 if images is None else len(photos),
-        linked_photos=sum(photo.url is not None for photo in photos.values()) if images is None else 0,
+        stored_photos=len(photos) if are_stored else 0,
+        linked_photos=0 if are_stored else len(links),
+        linked_to="COCO" if all(photo.is_cocos for photo in links) else "the Hugging Face Hub",
         labelled_by=source.labelled_by,
         references=references.name if references else None,
         custom=[name for name, given in options.items() if given],
@@ -85,6 +95,7 @@ def build(
         references_provenance=referenced,
         subset=chosen != set(source.photo_ids),
         screening=source.screening,
+        table=source.table or (None if has_boxes else TableTally(len(source.items))),
     )
     with staged(Path(out)) as folder:
         for config, table in tables.items():
@@ -92,18 +103,23 @@ def build(
         image_table.write(folder, SPLIT, photos, images)
         (folder / "README.md").write_text(card(record, source, photos.values()), encoding="utf-8")
         write_json(folder / RECORD, record)
+    if record.table and (left_out := sum(each.rows for each in record.table.left_out)):
+        log.warning(f"left out {left_out:,} of {record.table.rows:,} rows, which {Path(out, RECORD)} names")
     return record
 
 
 def _tables(sample: Sample) -> dict[str, pa.Table]:
     """The config of each task that the sample can serve."""
-    tables = {}
-    for config, task in {task.config: task for task in TASKS.values()}.items():
-        if (rows := task.documents(sample)) is not None:
-            table = pa.Table.from_pylist(rows) if rows else pa.table({"id": [], "image_id": []})
-            # A column without any value is one of text, or else one that only some sources have.
-            empty = {each.name for each in table.schema if pa.types.is_null(each.type)}
-            kept = (each for each in table.schema if each.name not in empty & {"own_words", "tags"})
-            types = {each.name: pa.string() if each.name in empty else each.type for each in kept}
-            tables[config] = table.select(list(types)).cast(pa.schema(types))
-    return tables
+    tasks = {task.config: task for task in TASKS.values()}
+    return {config: table for config, task in tasks.items() if (table := _table(task, sample)) is not None}
+
+
+def _table(task: Task, sample: Sample) -> pa.Table | None:
+    if (rows := task.documents(sample)) is None:
+        return None
+    table = pa.Table.from_pylist(rows) if rows else pa.table({"id": [], "image_id": []})
+    # A column without any value is one of text, or else one that only some sources have.
+    empty = {each.name for each in table.schema if pa.types.is_null(each.type)}
+    kept = (each for each in table.schema if each.name not in empty & {"own_words", "tags"})
+    types = {each.name: pa.string() if each.name in empty else each.type for each in kept}
+    return table.select(list(types)).cast(pa.schema(types))

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from numhal.builders.sources.source import PhotoFile, Source
 from numhal.data.layout import SPLIT, BuildRecord
+from numhal.protocol.sampling import ALL
 
 Photos = Collection[PhotoFile]
 
@@ -18,6 +19,8 @@ _COCO_CREDIT = (
     "The photos come from [COCO](https://cocodataset.org) (Lin et al., 2014), and each keeps its own Flickr licence. "
     "COCO's annotations are by the COCO Consortium, under CC BY 4.0."
 )
+_CLAIMS = ("There is 1 {singular} in this picture", "There are {m} {plural} in this picture")
+_CLAIM_IN_OWN_WORDS = 'The answer to the question "{own_words}" is {m}'
 
 
 def inert_markdown(text: object) -> str:
@@ -28,11 +31,17 @@ def inert_markdown(text: object) -> str:
 def card(record: BuildRecord, source: Source, photos: Photos) -> str:
     judged = f"Captions are judged by {'boxes and reference captions' if record.references else 'boxes only'}."
     beyond = f"The configs `pope_*` and `caption` follow Li et al. (arXiv:2305.10355). {judged}"
+    sampling = f"seed {record.seed} and no sampling" if record.k == ALL else f"k = {record.k} and seed {record.seed}"
+    claims = [
+        *(_CLAIMS if any(item.subject for item in source.items) else ()),
+        *([_CLAIM_IN_OWN_WORDS] if any(item.question for item in source.items) else ()),
+    ]
+    quoted = "".join(f"    {claim}, is that correct? Answer yes or no.\n" for claim in claims)
     return f"""{_header(record.rows, SPLIT)}
 # numhal questions
 
 Counting questions for vision-language models, after {_PAPER}. This is not the authors' own sample.
-It was built from {inert_markdown(record.provenance.title)} with k = {record.k} and seed {record.seed}.
+It was built from {inert_markdown(record.provenance.title)} with {sampling}.
 
 {_sizes(record.rows)}
 To score a model, set `NUMHAL_DATA` to this dataset and run `lmms-eval --model MODEL --tasks numhal`, or `numhal_all`.
@@ -40,10 +49,8 @@ To score a model, set `NUMHAL_DATA` to this dataset and run `lmms-eval --model M
 
 Setting II of `binary` has no column, since it quotes the model's own count m:
 
-    There is 1 {{singular}} in this picture, is that correct? Answer yes or no.
-    There are {{m}} {{plural}} in this picture, is that correct? Answer yes or no.
-
-{_credit(source, photos)}"""
+{quoted}
+{_credit(source, photos, "questions and answers" if record.table else "counts and boxes")}"""
 
 
 def training_card(method: str, seed: int, rows: Mapping[str, int], source: Source, photos: Photos) -> str:
@@ -82,7 +89,7 @@ def _sizes(rows: Mapping[str, int]) -> str:
     return "| Config | Rows |\n|---|---|\n" + "".join(f"| `{config}` | {n:,} |\n" for config, n in rows.items())
 
 
-def _credit(source: Source, photos: Photos) -> str:
+def _credit(source: Source, photos: Photos, labels: str = "counts and boxes") -> str:
     about = source.info if isinstance(source.info, dict) else {}
     credit = "".join(
         f"- {field.capitalize()}: {inert_markdown(about[field])}\n"
@@ -91,14 +98,14 @@ def _credit(source: Source, photos: Photos) -> str:
     )
     licenses = Counter(photo.license for photo in photos).most_common()
     shares = "".join(f"| {inert_markdown(name or 'Not stated')} | {n:,} |\n" for name, n in licenses)
-    coco = _COCO_CREDIT if any(photo.url for photo in photos) else ""
+    coco = _COCO_CREDIT if any(photo.is_cocos for photo in photos) else ""
     detector = source.labelled_by
     made = (
         f"**The counts are model-labelled**, by {inert_markdown(detector)}, and some are wrong.\n\n" if detector else ""
     )
     return f"""## Credit and licences
 
-{made}The counts and boxes keep the licence of the annotations that they come from. {coco}
+{made}The {labels} keep the licence of the annotations that they come from. {coco}
 
 {credit}
 | Photo licence | Photos |

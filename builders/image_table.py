@@ -1,4 +1,4 @@
-"""Writing the config `images`: each photo once, as its bytes or as a link to COCO's server."""
+"""Writing the config `images`: each photo once, as its bytes or as a link."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ import pyarrow as pa
 from numhal._util.files import StrPath
 from numhal.builders.sources.coco_file import require_distinct
 from numhal.builders.sources.photo_files import PhotoFolder
-from numhal.builders.sources.source import PhotoFile, Source, named_in_errors
+from numhal.builders.sources.source import Embedded, PhotoFile, Source, named_in_errors
 from numhal.data.layout import IMAGES, photo_writer, shard, write_shard
 from numhal.errors import NumhalError, some_of
 from numhal.protocol.records import ImageId
@@ -34,6 +34,10 @@ def photos_of(source: Source, image_ids: Iterable[ImageId]) -> Photos:
     return photos
 
 
+def are_stored(photos: Photos, photo_folder: StrPath | None) -> bool:
+    return photo_folder is not None or all(photo.content for photo in photos.values())
+
+
 def write(folder: Path, split: str, photos: Photos, photo_folder: StrPath | None) -> None:
     rows = [
         {
@@ -44,10 +48,20 @@ def write(folder: Path, split: str, photos: Photos, photo_folder: StrPath | None
         }
         for image_id, photo in photos.items()
     ]
-    if photo_folder is None:
-        write_shard(shard(folder, IMAGES, split), pa.Table.from_pylist(rows, _schema(rows)))
+    if are_stored(photos, photo_folder):
+        _write_photos(folder, split, rows, photos, _contents(photos, Path(photo_folder or "")))
     else:
-        _write_photos(folder, split, rows, photos, Path(photo_folder))
+        write_shard(shard(folder, IMAGES, split), pa.Table.from_pylist(rows, _schema(rows)))
+
+
+def _contents(photos: Photos, photo_folder: Path) -> list[Path | Embedded]:
+    files = PhotoFolder(photo_folder)
+    found = {photo.file_name: photo.content or files.find(photo.file_name) for photo in photos.values()}
+    if missing := [name for name, content in found.items() if content is None]:
+        raise NumhalError(
+            f"{len(missing):,} of {len(photos):,} photos are missing from {photo_folder}: {some_of(missing)}"
+        )
+    return [content for content in found.values() if content]
 
 
 def _schema(rows: list[_Row]) -> pa.Schema:
@@ -55,17 +69,11 @@ def _schema(rows: list[_Row]) -> pa.Schema:
     return pa.schema([(column, types.get(column, pa.string())) for column in rows[0]])
 
 
-def _write_photos(folder: Path, split: str, rows: list[_Row], photos: Photos, photo_folder: Path) -> None:
+def _write_photos(folder: Path, split: str, rows: list[_Row], photos: Photos, contents: list[Path | Embedded]) -> None:
     from tqdm import tqdm
 
     from numhal.data.pictures import refusing_cut_files
 
-    files = PhotoFolder(photo_folder)
-    found = {row["file_name"]: files.find(row["file_name"]) for row in rows}
-    if missing := [name for name, path in found.items() if path is None]:
-        raise NumhalError(
-            f"{len(missing):,} of {len(rows):,} photos are missing from {photo_folder}: {some_of(missing)}"
-        )
     schema = (
         _schema(rows)
         .append(pa.field("sha256", pa.string()))
@@ -73,7 +81,7 @@ def _write_photos(folder: Path, split: str, rows: list[_Row], photos: Photos, ph
         .with_metadata({"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})})
     )
     (folder / IMAGES).mkdir()
-    loaded = _loaded(partial(_with_photo, photos), rows, [path for path in found.values() if path])
+    loaded = _loaded(partial(_with_photo, photos), rows, contents)
     placed = _with_offsets(tqdm(loaded, total=len(rows), desc="Storing photos", unit="photo", delay=1))
     with refusing_cut_files():
         for number, (_, in_shard) in enumerate(groupby(placed, key=lambda each: each[0] // SHARD_BYTES)):
@@ -83,18 +91,18 @@ def _write_photos(folder: Path, split: str, rows: list[_Row], photos: Photos, ph
 
 
 def _loaded(
-    load: Callable[[_Row, Path], _Row], rows: list[_Row], paths: list[Path], at_once: int = 16
+    load: Callable[[_Row, Path | Embedded], _Row], rows: list[_Row], contents: list[Path | Embedded], at_once: int = 16
 ) -> Iterator[_Row]:
     with ThreadPoolExecutor(4) as pool:
         for start in range(0, len(rows), at_once):
-            yield from pool.map(load, rows[start : start + at_once], paths[start : start + at_once])
+            yield from pool.map(load, rows[start : start + at_once], contents[start : start + at_once])
 
 
-def _with_photo(photos: Photos, row: _Row, path: Path) -> _Row:
+def _with_photo(photos: Photos, row: _Row, where: Path | Embedded) -> _Row:
     from numhal.data.pictures import read_photo, require_decodable
 
-    content = read_photo(path)
-    require_decodable(content, path)
+    content, name = (read_photo(where), where) if isinstance(where, Path) else (where.read(), where.place)
+    require_decodable(content, name)
     checksum = hashlib.sha256(content).hexdigest()
     known = row["url"] or checksum == photos[row["image_id"]].sha256
     fingerprint = row["fingerprint"] if known else f"sha256:{checksum}"

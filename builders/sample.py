@@ -1,6 +1,8 @@
 """Choosing from a source what a build asks about."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from math import comb
 from pathlib import Path
 
 from numhal._util.hashing import digest
@@ -14,6 +16,9 @@ from numhal.protocol.records import ImageId
 from numhal.protocol.samplers import polls
 from numhal.protocol.sampling import Sample, k_uniform, photo_order
 from numhal.protocol.subjects import subject_of
+
+# They grow with the square of a photo's objects.
+MOST_COMPARISONS = 2_000_000
 
 
 class NothingToCount(NumhalError):
@@ -33,8 +38,13 @@ def draw_sample(
     with named_in_errors(source.location):
         items = [item for item in source.items if item.image_id in photos]
         items = items if source.is_published else k_uniform(items, k, seed)
+        if not items and source.table:
+            raise NothingToCount("it has no row about the chosen photos")
         if not items:
             raise NothingToCount("it has no annotation that can be counted (crowds and doubtful rows cannot)")
+        objects = Counter(item.image_id for item in items if item.subject)
+        if (pairs := sum(comb(n, 2) for n in objects.values())) > MOST_COMPARISONS:
+            raise NumhalError(f"it gives {pairs:,} comparisons, over the limit of {MOST_COMPARISONS:,}: lower --k")
         if (inventory := source.inventory) is None:
             if pope or references or caption_photos or anchor:
                 raise NumhalError("it does not say what its photos lack, so it has no POPE or captions to set")

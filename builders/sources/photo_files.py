@@ -1,12 +1,15 @@
 """Where an annotation file's photos are: in a local folder, or on COCO's server."""
 
+import os
 import re
-from functools import cached_property
+from functools import cache
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from numhal._util.file_names import ByFileName
 from numhal.builders.sources.coco_file import Image
+from numhal.builders.sources.source import PhotoFile
+from numhal.data.coco_copy import OFFICIAL
 from numhal.errors import NumhalError
 
 _COCO_NAME = re.compile(r"(?:.*/)?(COCO_((?:train|val)2014)_\d{12}\.jpg)")
@@ -21,6 +24,13 @@ def coco_path(image: Image) -> str | None:
         return url[1]
     name = _COCO_NAME.fullmatch((image.file_name or "").replace("\\", "/"))
     return f"{name[2]}/{name[1]}" if name else None
+
+
+def coco_link(name: str) -> PhotoFile | None:
+    """The photo on COCO's server that has this file name."""
+    if not (found := _COCO_NAME.fullmatch(name)):
+        return None
+    return PhotoFile(found[1], url=f"{OFFICIAL}{found[2]}/{found[1]}", identity=f"coco:{int(found[1][-16:-4])}")
 
 
 def file_name(image: Image) -> str:
@@ -44,18 +54,27 @@ class PhotoFolder:
         if not root.is_dir():
             raise NumhalError(f"the photo folder {root} is not a folder")
         self.root = root
+        self._own_name = root.absolute().name + "/"
+        self._entries = cache(_entries)
 
     def find(self, name: str) -> Path | None:
         # "images/a.jpg" is also found when the folder given is that images/ itself.
-        names = [name, name.removeprefix(self.root.absolute().name + "/")]
+        names = dict.fromkeys((name, name.removeprefix(self._own_name)))
         for each in names:
-            if (self.root / each).is_file():
+            if os.path.isfile(os.path.join(self.root, each)):
                 return self.root / each
-        for each in (*names, *map(unquote, names)):
-            if len(alike := self._files.same(each)) == 1:
+        for each in names | dict.fromkeys(map(unquote, names)):
+            if len(alike := self._alike(each)) == 1:
                 return alike[0]
         return None
 
-    @cached_property
-    def _files(self) -> ByFileName[Path]:
-        return ByFileName((path.relative_to(self.root).as_posix(), path) for path in self.root.rglob("*"))
+    def _alike(self, name: str) -> list[Path]:
+        # Only the folders on the way are listed: the root may be somebody's home.
+        found = [self.root]
+        for part in name.split("/"):
+            found = [folder / entry for folder in found for entry in self._entries(folder).same(part)]
+        return [path for path in found if path.is_file()]
+
+
+def _entries(folder: Path) -> ByFileName[str]:
+    return ByFileName((name, name) for name in (os.listdir(folder) if folder.is_dir() else ()))

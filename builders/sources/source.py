@@ -6,11 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from numhal.data.layout import Screening
+from numhal.data.coco_copy import OFFICIAL
+from numhal.data.layout import Screening, TableTally
 from numhal.data.provenance import Provenance
 from numhal.errors import NumhalError
 from numhal.protocol.records import Contents, ImageId, Item, Subject
 from numhal.protocol.sampling import PAPER_K
+
+
+class Embedded(NamedTuple):
+    """A photo that is no file of its own."""
+
+    read: Callable[[], bytes]
+    # For messages.
+    place: str
 
 
 class PhotoFile(NamedTuple):
@@ -19,11 +28,17 @@ class PhotoFile(NamedTuple):
     width: int | None = None
     height: int | None = None
     license: str | None = None
-    # On COCO's server.
+    # On COCO's server, or as hf://... on the Hub.
     url: str | None = None
     # What signatures know it by, in place of its bytes. With `sha256`, only for as long as it has those.
     identity: str | None = None
     sha256: str | None = None
+    # Where its bytes are, if the source has found them itself. It is then stored, with or without a folder of photos.
+    content: Path | Embedded | None = None
+
+    @property
+    def is_cocos(self) -> bool:
+        return bool(self.url and self.url.startswith(OFFICIAL))
 
 
 class Inventory(NamedTuple):
@@ -60,6 +75,7 @@ class Source:
     screening: Screening = field(default_factory=Screening)
     # Labels that prompts could not tell apart, and the label that they are counted under.
     merged: dict[str, str] = field(default_factory=dict)
+    table: TableTally | None = None
 
 
 @contextmanager

@@ -16,12 +16,13 @@ LARGEST_FILE = 2**30
 # About 250,000 tokens.
 LONGEST_TEXT = 1_000_000
 # Spreadsheets put titles and notes above the header.
-_HEADER_WITHIN = 20
+HEADER_WITHIN = 20
+SEPARATORS = ",;\t|"
 _BLANK = re.compile(r"\s*")
 # What pandas writes for a chat message, bytes, or a list whose text it has escaped.
 _PYTHON_VALUE = re.compile(r"""\[?\{'(?:role|generated_text)': |b'.*'$|\[['"].*\\[n']""")
 # A typographic apostrophe, after Excel has taken UTF-8 for Windows-1252. "isn't" would read as "is".
-_GARBLED = "â€™"
+GARBLED = "â€™"
 
 # Each is a name, or names of which one will do. The last is the column of free text.
 Columns = Sequence[str | tuple[str, ...]]
@@ -34,10 +35,8 @@ class OtherColumns(NumhalError):
 
 def read_rows(path: Path, columns: Columns) -> Rows:
     """Each row with its line, under lower-case names. An empty CSV cell in the last of the columns is None."""
-    # Joined files keep each one's byte-order mark, and Windows' `copy` adds an end mark.
-    text = read_text(path, LARGEST_FILE).replace("\n\ufeff", "\n").removesuffix("\x1a")
-    is_json = text.lstrip()[:1] in ("{", "[")
-    for line, row in _json_rows(text, path) if is_json else _csv_rows(text, path, columns):
+    text = table_text(path)
+    for line, row in _json_rows(text, path) if is_json(text) else _csv_rows(text, path, columns):
         if not (names := _named(columns, row)):
             raise OtherColumns(f"{path}, line {line}: a row needs {_listed(columns)}, and has {some_of(row, 6)}")
         if isinstance(row[names[0]], dict | list):
@@ -53,6 +52,15 @@ def first_row(path: Path, columns: Columns) -> dict[str, Any] | None:
         return next((row for _, row in read_rows(path, columns)), None)
     except OtherColumns:
         return None
+
+
+def table_text(path: Path) -> str:
+    # Joined files keep each one's byte-order mark, and Windows' `copy` adds an end mark.
+    return read_text(path, LARGEST_FILE).replace("\n\ufeff", "\n").removesuffix("\x1a")
+
+
+def is_json(text: str) -> bool:
+    return bool(re.match(r"\s*[{\[]", text))
 
 
 def _column(written: str) -> str:
@@ -71,7 +79,8 @@ def _listed(columns: Columns) -> str:
     return " and ".join(f"one column {each if isinstance(each, str) else ' or '.join(each)}" for each in columns)
 
 
-def _json_rows(text: str, path: Path) -> Rows:
+def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    """The values that follow one another in the text, each with its first line."""
     decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
     line, start, end = 1, 0, 0
     while (following := _BLANK.match(text, end).end()) < len(text):  # type: ignore[union-attr]
@@ -83,6 +92,11 @@ def _json_rows(text: str, path: Path) -> Rows:
         except ValueError as error:
             at, cause = getattr(error, "lineno", line), getattr(error, "msg", error)
             raise NumhalError(f"{path}, line {at} is not whole, valid JSON: {cause}") from None
+        yield line, value
+
+
+def _json_rows(text: str, path: Path) -> Rows:
+    for line, value in json_values(text, path):
         for row in value if isinstance(value, list) else [value]:
             if not isinstance(row, dict):
                 raise NumhalError(f"{path}, line {line} is not a JSON object")
@@ -92,8 +106,8 @@ def _json_rows(text: str, path: Path) -> Rows:
 def _csv_rows(text: str, path: Path, columns: Columns) -> Rows:
     csv.field_size_limit(LARGEST_FILE)
     lines = io.StringIO(text, newline="")
-    for above, line in enumerate(islice(lines, _HEADER_WITHIN), start=1):
-        for separator in ",;\t|":
+    for above, line in enumerate(islice(lines, HEADER_WITHIN), start=1):
+        for separator in SEPARATORS:
             header = [_column(name) for name in line.strip("\r\n").split(separator)]
             if (names := _named(columns, header)) and all(header.count(name) == 1 for name in names):
                 reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -117,8 +131,8 @@ def _csv_body(reader: Any, header: list[str], names: list[str], above: int, path
             row = dict(zip(header, cells, strict=False))
             if _PYTHON_VALUE.match(row.get(free, "")):
                 raise NumhalError(f"{path}, line {line} has a Python value for its {free}: write the text inside it")
-            if _GARBLED in row.get(free, ""):
-                raise NumhalError(f"{path}, line {line} has {_GARBLED} for an apostrophe: import the original as UTF-8")
+            if GARBLED in row.get(free, ""):
+                raise NumhalError(f"{path}, line {line} has {GARBLED} for an apostrophe: import the original as UTF-8")
             # An empty cell has not been filled in yet, and joined files repeat their header.
             is_filled = bool(row.get(free, "").strip())
             if (name := _column(row.get(key, ""))) != key and (name or is_filled):

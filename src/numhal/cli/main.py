@@ -35,9 +35,25 @@ def numhal(
 @app.command()
 def build(
     out: Out,
-    annotations: Annotated[Path | None, typer.Argument(help="A COCO-format file. Default: COCO val2014.")] = None,
+    annotations: Annotated[
+        str | None,
+        typer.Argument(
+            help="A COCO-format file, or a table: CSV, xlsx, JSON, Parquet, a datasets folder or a Hub id. "
+            "Default: COCO val2014."
+        ),
+    ] = None,
     images: Images = None,
-    k: Annotated[int, typer.Option(help="The most items to keep for each category and count.")] = 50,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ROLE=NAME", help="A table's column for the image, answer, question or object. May be repeated."
+        ),
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="A table's split or sheet. Default: test, or the only one.")] = None,
+    k: Annotated[
+        int | None,
+        typer.Option(help="The most items to keep for each category and count. Default: 50, and all of a table's."),
+    ] = None,
     seed: Seed = 0,
     pope: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="Published POPE files, or their folder. May be repeated.")
@@ -53,16 +69,23 @@ def build(
         str | None, typer.Option(help="The category for the co-occurring hit ratios. Default: dining table.")
     ] = None,
 ) -> None:
-    """Build the questions from annotations, as a folder that NUMHAL_DATA can name."""
+    """Build the questions from annotations or a table, as a folder that NUMHAL_DATA can name."""
     from numhal.builders.build import build
     from numhal.builders.summary import summary
     from numhal.runs.caption_files import read_captions
 
+    columns: dict[str, str] = {}
+    for written in column or ():
+        role, equals, name = written.partition("=")
+        if not equals or columns.setdefault(role, name) != name:
+            raise NumhalError(f"--column takes each role once, as in answer=n_objects, and not {written!r}")
     ids = [photo for photo, _ in read_captions(caption_photos)] if caption_photos else None
     record = build(
         annotations,
         out=out,
         images=images,
+        columns=columns,
+        split=split,
         k=k,
         seed=seed,
         pope=pope or (),

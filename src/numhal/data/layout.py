@@ -31,6 +31,27 @@ class Screening(Struct):
     boxless_rows: int = 0
 
 
+class LeftOut(Struct):
+    """The rows of a table that gave no item, for one reason."""
+
+    reason: str
+    rows: int = 0
+    # The first of them, each with its line and value.
+    named: list[str] = []
+
+
+class TableTally(Struct):
+    """How a source with a row for each question was read."""
+
+    rows: int
+    # The column that served as the image, the answer, the question and the object.
+    columns: dict[str, str] = {}
+    left_out: list[LeftOut] = []
+    tags: list[str] = []
+    # Columns with values that did not become tags, and why.
+    untagged: dict[str, str] = {}
+
+
 class BuildRecord(Struct, kw_only=True):
     """How a folder was built, and what was kept and dropped."""
 
@@ -51,6 +72,8 @@ class BuildRecord(Struct, kw_only=True):
     rows: dict[str, int]
     stored_photos: int
     linked_photos: int
+    # Where the links lead.
+    linked_to: str = "COCO"
     # The detector that made the annotations.
     labelled_by: str | None = None
     # The file of reference captions.
@@ -63,6 +86,8 @@ class BuildRecord(Struct, kw_only=True):
     # Whether only some of the file's photos were to be used.
     subset: bool = False
     screening: Screening = field(default_factory=Screening)
+    # None where the counts come from boxes.
+    table: TableTally | None = None
 
     @property
     def title(self) -> str:

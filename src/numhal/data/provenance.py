@@ -20,16 +20,18 @@ OFFICIAL_FILES = {
 
 
 class Provenance(Struct, frozen=True):
-    # "coco" is one of COCO's own files, "scenes" what numhal drew, and "object" a pycocotools `COCO`.
-    kind: Literal["coco", "scenes", "file", "object"]
+    # "coco" is one of COCO's own files, "scenes" what numhal drew, "public" a published set that numhal knows by name,
+    # and "object" a pycocotools `COCO` or a table in memory.
+    kind: Literal["coco", "scenes", "public", "file", "object"]
     # Never a path: records and pages are passed on.
     name: str
-    # Of the unpacked file, or of an object as JSON. None for a pipe, and in records of format 1.
+    # Of the unpacked file, of an object as JSON, or of the items of a table that is no single file.
+    # None for a pipe, and in records of format 1.
     sha256: str | None = None
 
     @property
     def title(self) -> str:
-        if self.kind in ("coco", "scenes"):
+        if self.kind in ("coco", "scenes", "public"):
             return self.name
         return f"{self.name} ({f'SHA-256 {self.sha256[:8]}' if self.sha256 else 'no checksum'})"
 
