@@ -1,6 +1,7 @@
 """A table as a source: each row is a photo, a count, and a question or an object."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -24,6 +25,8 @@ from numhal.protocol.subjects import subject_of
 LONGEST_QUESTION = 10_000
 # For each reason, in the record.
 MOST_NAMED = 1000
+# A terminal's colours, padding, and a carriage return as Excel escapes it.
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]|_x000D_")
 
 
 class _LeftOut:
@@ -44,7 +47,7 @@ def read_table(table: Table, images: Path | None, named: Named) -> Source:
         roles = other_columns(rows.cells, rows.header, named)
         questions = _questions(rows, roles.get("question"))
         objects = [unicodedata.normalize("NFC", " ".join(text.split())) for text in rows.texts(roles.get("object"))]
-        asked = objects if asks_objects(roles, named) else [""] * len(objects)
+        asked = _asked_objects(rows, roles, named, objects)
         left_out = _LeftOut(rows)
         counts = _usable_rows(rows, roles, questions, asked, left_out)
         labels = _labels(rows, {objects[row]: row for row in reversed(counts) if not questions[row]})
@@ -92,9 +95,21 @@ def _questions(rows: Rows, column: str | None) -> list[str]:
             raise NumhalError(f"{rows.place(row)}: the question is over the limit of {LONGEST_QUESTION:,} characters")
         if GARBLED in text:
             raise NumhalError(f"{rows.place(row)} has {GARBLED} for an apostrophe: import the original as UTF-8")
-        question = own_words(unicodedata.normalize("NFC", text))
+        question = own_words(unicodedata.normalize("NFC", _CONTROL.sub(" ", text)))
         questions.append(question if any(map(str.isalpha, question)) and not _is_error(text) else "")
     return questions
+
+
+def _asked_objects(rows: Rows, roles: Mapping[str, str], named: Named, objects: list[str]) -> list[str]:
+    """An object does not stand in for a question that is there and unusable, since that may have asked for less."""
+    if not asks_objects(roles, named):
+        return [""] * len(objects)
+    if "question" not in roles:
+        return objects
+    return [
+        "" if each and text_of(cell) else each
+        for each, cell in zip(objects, rows.cells[roles["question"]], strict=True)
+    ]
 
 
 def _is_error(text: str) -> bool:

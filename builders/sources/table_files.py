@@ -14,7 +14,7 @@ from numhal.builders.sources.table_parts import Part, Table, require_no_split
 from numhal.data.provenance import Provenance, provenance_of
 from numhal.errors import NumhalError
 
-_TEXT = (".csv", ".tsv", ".tab", ".psv", ".jsonl", ".ndjson")
+_CSV, _JSON_LINES = (".csv", ".tsv", ".tab", ".psv"), (".jsonl", ".ndjson")
 _KEY = re.compile(r'"([^"\\]{1,80})"\s*:')
 _COCO_LISTS = re.compile(r'"(images|annotations|categories)"\s*:\s*\[\s*[{\]]')
 
@@ -24,7 +24,7 @@ def suffix_of(name: str) -> str:
 
 
 def has_table_suffix(path: Path) -> bool:
-    return suffix_of(path.name) in (*_TEXT, *ARROW, *WORKBOOKS)
+    return suffix_of(path.name) in (*_CSV, *_JSON_LINES, *ARROW, *WORKBOOKS)
 
 
 def is_table_after_all(path: Path, named: Named) -> bool:
@@ -62,8 +62,10 @@ def file_part(path: Path, split: str | None, named: Named) -> tuple[str, Part]:
     if suffix in ARROW:
         part = arrow_file_part(path)
     # A title may start with a bracket, but not with one that opens JSON.
-    elif is_json(text := table_text(path)) and not (suffix in _TEXT[:4] and re.match(r"\s*\[\w", text)):
+    elif is_json(text := table_text(path)) and not (suffix in _CSV and re.match(r"\s*\[\w", text)):
         return json_part(text, path, split, named)
+    elif suffix in _JSON_LINES and text.strip():
+        raise NumhalError(f"{path} is not JSON: it starts with {text[:30]!r}")
     else:
         part = csv_part(text, path, named)
     require_no_split(split, path)

@@ -88,7 +88,10 @@ def workbook_part(path: Path, split: str | None, named: Named) -> tuple[str, Par
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     above = max(range(len(tops[name])), key=lambda at: _fitness(tops[name][at], named)) + 1
-    part = grid_part(rows[above - 1], enumerate(rows[above:], start=above + 1), path, "row")
+    # No separator can have strayed here, so cells to the right of the header are notes.
+    width = max((at + 1 for at, cell in enumerate(rows[above - 1]) if column_name(cell)), default=0)
+    body = enumerate((row[:width] for row in rows[above:]), start=above + 1)
+    part = grid_part(rows[above - 1], body, path, "row")
     return name if split or len(tables) > 1 else "", part
 
 

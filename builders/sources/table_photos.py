@@ -37,7 +37,7 @@ def find_photos(
         if _URL.match(path):
             raise NumhalError(
                 f"{place(row)} has a URL for its image, {path[:80]!r}, and numhal fetches none: download the photos, "
-                "and put their file names in a column `image`"
+                "and name a column of their paths with --column image=NAME"
             )
         if len(path) > _LONGEST_PATH:
             raise NumhalError(f"{place(row)} has {len(path):,} characters for its image: give a path, or its bytes")

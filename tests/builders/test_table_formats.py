@@ -104,6 +104,7 @@ DAMAGED = {
     "empty.csv": ("", "is empty"),
     "cut.json": (json.dumps(ROWS)[:-9], "line 1 is not whole, valid JSON"),
     "cut.jsonl": (json.dumps(ROWS[0]) + "\n{", "line 2 is not whole, valid JSON"),
+    "fenced.jsonl": (f"```\n{json.dumps(ROWS[0])}\n```", "is not JSON"),
     "ragged.json": ('{"image": ["a.png"], "object": [], "answer": [1]}', "different lengths"),
     "splits.json": (json.dumps({"train": OTHER, "val": ROWS}), "--split one of 'train', 'val'"),
     "text.xlsx": (CSV, "not a spreadsheet"),
@@ -134,7 +135,7 @@ def test_a_damaged_or_unclear_file_is_named_with_its_cause():
 
 
 def test_workbooks():
-    titled = [["Counts"], [], *([None, *row] for row in GRID)]
+    titled = [["Counts"], [], *([None, *row] for row in GRID), [*[None] * 6, "a note"]]
     assert answers(workbook("notes.xlsx", {"Notes": [["Read me"]], "Empty": [], "Data": titled})) == EXPECTED
     two = workbook("two.xlsx", {"May": GRID, "June": GRID[:2]})
     assert answers(two, split="june") == {"a.png/dog": 2}

@@ -88,8 +88,9 @@ def test_a_csv_is_built_without_datasets_or_pandas():
 
 
 def test_a_question_is_asked_in_its_own_words_and_its_object_is_only_a_category():
-    rows = 'a.png,"<image>\nHow many dogs are brown",dog,1\na.png,,dog,3\nb.png,,cat,2\n'
+    rows = 'a.png,"<image>\nHow many dogs are brown\0",dog,1\na.png,,dog,3\nb.png,,cat,2\nc.png,#REF!,cat,2'
     found = {row["id"]: row for row in built(table(f"image,question,object,answer\n{rows}")).rows("count")}
+    assert len(found) == 3
     brown = found["a.png/How many dogs are brown?"]
     assert (brown["category"], brown["singular"], found["a.png/dog"]["plural"]) == ("dog", None, "dogs")
     # A category beside questions may be their kind.
