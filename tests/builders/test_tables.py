@@ -80,7 +80,7 @@ def test_the_command_says_what_it_did_and_the_set_can_be_scored():
     assert numhal.score(replies, data="out").tasks["numhal_count"].metrics["accuracy"].value == 1
 
 
-def test_a_csv_is_built_without_datasets_or_pandas():
+def test_a_csv_of_questions_is_built_without_the_slow_imports_of_other_inputs():
     table(f"image,question,answer,side\na.png,{DOGS},2,left")
     code = "import sys, numhal; numhal.build('t.csv', out='out'); print(*sys.modules)"
     loaded = set(harness.run("python", "-c", code).stdout.split())
