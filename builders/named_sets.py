@@ -20,7 +20,7 @@ from numhal.builders.summary import summary
 from numhal.data import coco_copy
 from numhal.data.benchmark import Benchmark
 from numhal.data.cache import cache_root, cached
-from numhal.data.hub import open_hub_dataset
+from numhal.data.hub import HUB_ID, open_hub_dataset
 from numhal.data.layout import FORMAT, RECORD
 from numhal.data.provenance import Provenance
 from numhal.errors import NumhalError
@@ -31,7 +31,6 @@ from numhal.protocol.sampling import ALL
 
 # The name that opens the default data, whichever file NUMHAL_COCO puts in its place.
 COCO = "COCO val2014"
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@.+)?")
 
 
 def name_of_data(data: StrPath | None) -> str:
@@ -56,7 +55,7 @@ def open_benchmark(data: StrPath | None = None) -> Benchmark:
         raise NumhalError(f"{called} is the file {named}: name the folder that `numhal build` makes of it")
     wrong = f"{called} is {named!r}, which is not a built folder, a Hub dataset or 'scenes'"
     # runs/old with runs/ at hand is a mistyped folder, and must not become somebody's dataset on the Hub.
-    if not _HUB_ID.fullmatch(named) or ("@" not in named and folder.parent.is_dir()):
+    if not HUB_ID.fullmatch(named) or ("@" not in named and folder.parent.is_dir()):
         raise NumhalError(wrong)
     try:
         return open_hub_dataset(named)

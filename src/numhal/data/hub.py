@@ -1,10 +1,13 @@
 """Opening a built set that is on the Hugging Face Hub."""
 
+import re
 from pathlib import Path
 
 from numhal.data.benchmark import Benchmark, read_record
 from numhal.data.layout import RECORD
 from numhal.errors import NumhalError, first_line, some_of
+
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@.+)?")
 
 
 def open_hub_dataset(name: str) -> Benchmark:

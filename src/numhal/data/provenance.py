@@ -20,11 +20,13 @@ OFFICIAL_FILES = {
 
 
 class Provenance(Struct, frozen=True):
-    # "coco" is one of COCO's own files, "scenes" what numhal drew, and "object" a pycocotools `COCO`.
+    # "coco" is one of COCO's own files, "scenes" what numhal drew, "public" a published set that numhal knows by name,
+    # and "object" a pycocotools `COCO` or a table in memory.
     kind: Literal["coco", "scenes", "public", "file", "object"]
     # Never a path: records and pages are passed on.
     name: str
-    # Of the unpacked file, or of an object as JSON. None for a pipe, and in records of format 1.
+    # Of the unpacked file, of an object as JSON, or of the items of a table that is no single file.
+    # None for a pipe, and in records of format 1.
     sha256: str | None = None
 
     @property
