@@ -38,8 +38,8 @@ def build(
     annotations: Annotated[
         str | None,
         typer.Argument(
-            help="A COCO-format file, or a table: CSV, xlsx, JSON, Parquet, a datasets folder or a Hub id. "
-            "Default: COCO val2014."
+            help="COCO, YOLO, VOC or Open Images labels, or a table: CSV, xlsx, JSON, Parquet, a datasets folder or "
+            "a Hub id. Default: COCO val2014."
         ),
     ] = None,
     images: Images = None,
