@@ -10,14 +10,15 @@ import torch
 from numhal.models.engine import chat, check, cpu, greedy, hf_generate, patches, reply_text
 from numhal.models.engine.decoding import Decoding
 from numhal.models.engine.packing import next_logits
+from numhal.models.engine.padded_route import PaddedRoute
 from numhal.models.engine.photo import ProcessedPrompt
-from numhal.models.engine.routes import Routes, in_batches, shared_prefix
+from numhal.models.engine.routes import shared_prefix
 
 # In a padded batch, replies get this many tokens before the few longer ones go on without the rest.
 SHORT_REPLY_TOKENS = 48
 
 
-class GenerationRoutes(Routes):
+class GenerationRoutes(PaddedRoute):
     def __init__(self, model: Any, processor: Any, padded_rows: Callable[[Decoding], int]) -> None:
         super().__init__(model, processor, 1024 if model.device.type == "cpu" else 16384)
         self._padded_rows = padded_rows
@@ -80,22 +81,6 @@ class GenerationRoutes(Routes):
         for prefix in {branch.prefix for branch in branches}:
             prefix.drop_branches()
         return replies
-
-    def _padded(
-        self, prompts: Sequence[ProcessedPrompt], decoding: Decoding, size: int, seen: list[torch.Tensor] | None = None
-    ) -> list[list[int]]:
-        """Replies from the model's own `generate`, over features that are encoded once."""
-        self._encode(prompts)
-        replies: dict[int, list[int]] = {}
-        kinds = hf_generate.batch_kinds(self._model, self._tokenizer, decoding, [each.length for each in prompts])
-        places = range(len(prompts))
-        for batch in in_batches(places, lambda at: (prompts[at].photo.layout(), kinds[at]), lambda _: size):
-            watched = seen if batch[-1] == len(prompts) - 1 else None
-            chosen = [prompts[at] for at in batch]
-            with self._replaying(chosen):
-                generated = hf_generate.generate(self._model, self._tokenizer, self._stack(chosen), decoding, watched)
-            replies.update(zip(batch, generated, strict=True))
-        return [replies[at] for at in places]
 
     def _is_greedy(self, decoding: Decoding) -> bool:
         return decoding.is_greedy(hf_generate.defaults(self._model, self._tokenizer, decoding))
