@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -102,8 +104,13 @@ class NumhalHF(Generating):
         """How many photos stay ready for a second wave of questions."""
         return self.engine.photos_at_once if self.engine.shares_photos else None
 
-    def prepare(self, requests: list[Instance]) -> None:
-        self.engine.prepare(self._queries(requests, by_protocol=True))
+    def stream(self, photos: Iterator[list[Instance]], take: Callable[[Instance, Reply], list[Instance]]) -> None:
+        """Answer each photo's requests, and those about the same photo that `take` returns for each reply."""
+        while batch := list(islice(photos, self.engine.photos_at_once)):
+            due = [request for requests in batch for request in requests]
+            while due:
+                replies = self.engine.answer(self._queries(due, by_protocol=True))
+                due = [more for request, reply in zip(due, replies, strict=True) for more in take(request, reply)]
 
     def replies(self, requests: list[Instance]) -> list[Reply]:
         """What numhal's own tasks call in place of `generate_until`."""
