@@ -1,10 +1,14 @@
 """Blind runs, which show what the words alone score."""
 
+import io
 import os
+from functools import cached_property
+from typing import Protocol
 
 from PIL import Image
 
 from numhal.errors import NumhalError
+from numhal.protocol.records import ImageId
 
 
 def is_blind() -> bool:
@@ -14,6 +18,23 @@ def is_blind() -> bool:
     return value == "1"
 
 
-def blank_picture(_: object) -> Image.Image:
-    # One size for all, since a photo's shape says something of what it shows.
-    return Image.new("RGB", (512, 512), "white")
+class Photos(Protocol):
+    """What a model is shown."""
+
+    def picture(self, image_id: ImageId) -> Image.Image: ...
+
+    def content(self, image_id: ImageId) -> bytes: ...
+
+
+class BlankPhotos:
+    def picture(self, image_id: ImageId) -> Image.Image:
+        # One size for all, since a photo's shape says something of what it shows.
+        return Image.new("RGB", (512, 512), "white")
+
+    def content(self, image_id: ImageId) -> bytes:
+        return self._file
+
+    @cached_property
+    def _file(self) -> bytes:
+        self.picture(0).save(buffer := io.BytesIO(), "PNG")
+        return buffer.getvalue()

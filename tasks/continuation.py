@@ -1,40 +1,67 @@
 """Asking again, with a larger budget, for the replies that need it."""
 
-from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
 
 from numhal.protocol.records import Reply
 from numhal.protocol.suite import Question
 from numhal.readers.reading import needs_more_tokens, only_loops
 
-Ask = Callable[[list[Question], int], dict[Question, Reply]]
-
 # So many loops without an answer are asked again, to learn whether this model's ever end.
 TRIALS = 2
 
 
+class Job(NamedTuple):
+    question: Question
+    budget: int
+
+
+class Outcome(NamedTuple):
+    """Of any photos, since one trial settles all the loops that have waited for it."""
+
+    last_replies: dict[Question, Reply]
+    again: list[Job]
+
+
 class Continuation:
-    def __init__(self, ask: Ask, budgets: tuple[int, ...], take: Callable[[dict[Question, Reply]], None]) -> None:
-        self._ask, self._budgets, self._take = ask, budgets, take
+    def __init__(self, budgets: tuple[int, ...]) -> None:
+        self._larger = dict(pairwise(budgets))
         self._trials_left = TRIALS
+        self._trials: set[Job] = set()
         self._loops_end = False
+        self._waiting: dict[Job, Reply] = {}
 
-    def answer(self, questions: list[Question]) -> None:
-        """Hand on each question's last reply as soon as it is known.
-
-        It calls `ask` equally often for any replies, since ranks that share a model meet there.
-        """
-        replies = self._ask(questions, self._budgets[0])
-        for budget in self._budgets[1:]:
-            cut = {each: replies.pop(each) for each in list(replies) if needs_more_tokens(each.prompt, replies[each])}
-            self._take(replies)
-            looping = [question for question, reply in cut.items() if only_loops(reply)]
-            untried = {} if self._loops_end else {each: cut.pop(each) for each in looping[self._trials_left :]}
-            replies = self._ask(list(cut), budget)
-            tried = [each for each in looping if each in replies]
-            self._loops_end |= any(not needs_more_tokens(each.prompt, replies[each]) for each in tried)
-            self._trials_left = max(0, self._trials_left - len(tried))
-            if self._loops_end:
-                replies |= self._ask(list(untried), budget)
+    def after(self, job: Job, reply: Reply | None) -> Outcome:
+        """None stands for a request that failed."""
+        outcome, question = Outcome({}, []), job.question
+        is_cut = (
+            reply is not None
+            and (job.budget in self._larger or job in self._trials)
+            and needs_more_tokens(question.prompt, reply)
+        )
+        if job in self._trials:
+            self._trials.remove(job)
+            self._trials_left += reply is None
+            self._loops_end |= reply is not None and not is_cut
+        if reply is not None and is_cut and job.budget in self._larger:
+            larger = Job(question, self._larger[job.budget])
+            if only_loops(reply):
+                self._waiting[larger] = reply
             else:
-                replies |= self._ask([], budget) | untried
-        self._take(replies)
+                outcome.again.append(larger)
+        elif reply is not None:
+            outcome.last_replies[question] = reply
+        self._settle(outcome)
+        return outcome
+
+    def _settle(self, outcome: Outcome) -> None:
+        while self._waiting and (self._loops_end or self._trials_left or not self._trials):
+            reply = self._waiting.pop(job := next(iter(self._waiting)))
+            if self._loops_end:
+                outcome.again.append(job)
+            elif self._trials_left:
+                self._trials_left -= 1
+                self._trials.add(job)
+                outcome.again.append(job)
+            else:
+                outcome.last_replies[job.question] = reply

@@ -4,6 +4,7 @@ import atexit
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
@@ -25,12 +26,13 @@ from numhal.protocol.task import Document, Task
 from numhal.readers.reading import require_readable
 from numhal.runs import run_folder
 from numhal.tasks import ranks, recheck
+from numhal.tasks.agenda import Documents
 from numhal.tasks.asker import Asker
 from numhal.tasks.backends.identity import identify
 from numhal.tasks.backends.options import image_settings
-from numhal.tasks.blind import blank_picture, is_blind
+from numhal.tasks.blind import BlankPhotos, is_blind
 from numhal.tasks.claimed_folder import RunFolder
-from numhal.tasks.runner import Documents, Runner
+from numhal.tasks.runner import Runner
 
 DEFAULT_PARENT = "numhal-runs"
 # A run whose first replies are all unreadable is not worth its hours.
@@ -63,7 +65,7 @@ class Evaluation:
         command_line: Any,
         cache: Any,
     ) -> None:
-        self._asker = Asker(model, blank_picture if is_blind() else benchmark.photos.picture, generation)
+        self._asker = Asker(model, BlankPhotos() if is_blind() else benchmark.photos, generation)
         self._identity = identify(model)
         self._looks = run_folder.sees_photos(self._identity.model.backend, is_blind())
         self._benchmark = benchmark
@@ -82,6 +84,7 @@ class Evaluation:
             "environment": image_settings(model) if self._looks else {},
         }
         self._folder: RunFolder | None = None
+        self._is_readable = False
         # The command shows these after its table.
         self._last_lines: list[str] = []
         self.readings = ReadingTable()
@@ -89,14 +92,16 @@ class Evaluation:
     def run(self) -> None:
         documents, photos = self._documents, self._benchmark.photos
         checksums = photos.make_available(documents) if self._looks else dict.fromkeys(documents, "")
+        used: list[tuple[int, int]] = []
         try:
             if ranks.rank() == 0:
                 self._open_folder(checksums)
             self.readings = ranks.gather(self.readings)[0]
             if self._cache is not None:
                 self._open_cache(checksums)
-            runner = Runner(self._asker, documents, self.readings, self._save, self._in_lockstep)
-            runner.run(after_chunk=lambda: self._require_readable(ENOUGH_TO_GIVE_UP))
+            check = partial(self._require_readable, ENOUGH_TO_GIVE_UP)
+            Runner(self._asker, documents, self.readings, self._save, check, self._in_lockstep).run()
+            used = ranks.gather(self._asker.tokens)
             self._require_readable(1)
         except BaseException as error:
             if self._folder is not None:
@@ -107,6 +112,9 @@ class Evaluation:
         else:
             self._last_lines[:0] = self._hindrances() if self._folder else []
         finally:
+            # Other ranks cannot be waited for after a failure.
+            if self._folder is not None and (used or ranks.size() == 1):
+                self._last_lines[:0] = _tokens(used or [self._asker.tokens])
             if self._command_line is None:
                 _show(self._last_lines)
 
@@ -121,7 +129,7 @@ class Evaluation:
             yield from {each.question.prompt.text: each for each in found}.values()
 
     def _require_readable(self, from_replies: int) -> None:
-        if sum(len(each.replies) for each in self.readings.values()) < from_replies:
+        if self._is_readable or sum(len(each.replies) for each in self.readings.values()) < from_replies:
             return
         try:
             require_readable(self._exchanges(self.readings), "this run")
@@ -129,6 +137,7 @@ class Evaluation:
             if self._folder is not None:
                 self._folder.abandon()
             raise NumhalError(f"{error} Nothing was scored.") from None
+        self._is_readable = True
 
     def _hindrances(self) -> list[str]:
         found = Counter(each.reading.hindrance for each in self._exchanges(self.readings))
@@ -222,6 +231,11 @@ class Evaluation:
             if self._asker.refused_temperature:
                 self._folder.correct_generation(temperature="refused")
             self._folder.save(replies)
+
+
+def _tokens(used: list[tuple[int, int]]) -> list[str]:
+    read, made = map(sum, zip(*used, strict=True))
+    return [f"numhal: used {f'{read:,} input and ' if read else ''}{made:,} output tokens"] if read or made else []
 
 
 def _parent(output_path: str | None) -> Path:

@@ -201,6 +201,21 @@ def for_our_prompts(backend: Any, budget: int) -> list[Change]:
     ]
 
 
+def with_running_budget() -> list[Change]:
+    """Under --max_tokens, each request would add up the tokens of all before it."""
+    from lmms_eval.models.model_utils import usage_metrics as usage
+
+    stock, total = usage._check_budget, usage.get_running_totals()["total_tokens"]
+
+    def check() -> None:
+        nonlocal total
+        total += sum(usage._USAGE_HISTORY[-1][f"{kind}_tokens"] for kind in ("input", "output", "reasoning"))
+        if total >= usage._BUDGET:
+            stock()
+
+    return [] if usage._BUDGET is None else [(usage, "_check_budget", check)]
+
+
 def with_anthropic_client(backend: Any, library: Any) -> Change:
     """The `claude` backend makes a client of its own in each call, and so has none for us to stand in front of."""
     return sys.modules[type(backend).__module__], "anthropic", library

@@ -1,26 +1,27 @@
-"""Asking a model about every photo: a chunk at a time, wave after wave, saving as it goes."""
+"""Asking a model about every photo, and saving as it goes."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from itertools import cycle, islice
+from collections.abc import Callable, Mapping
+from itertools import chain, cycle, islice
 
 from tqdm import tqdm
 
 from numhal.errors import NumhalError
 from numhal.protocol.readings import ReadingTable
 from numhal.protocol.records import ImageId, Reply
-from numhal.protocol.suite import Question, pending
-from numhal.protocol.task import Document, Task
+from numhal.protocol.suite import Question
 from numhal.tasks import ranks
+from numhal.tasks.agenda import Agenda, Documents
 from numhal.tasks.asker import Asker
-from numhal.tasks.continuation import Continuation
+from numhal.tasks.continuation import Job
 
+# Ranks share their replies after each chunk of photos, and a backend that cannot stream is called with one.
 CHUNK_SECONDS = 60
 MOST_PHOTOS_IN_A_CHUNK = 512
-# So many photos in a row without one reply mean an outage, and not a few bad requests.
-PHOTOS_FOR_AN_OUTAGE = 5
+# A single process saves after so many replies, or with the first one after so long.
+MOST_UNSAVED, SAVE_SECONDS = 64, 5
 
-Documents = list[tuple[Task, Document]]
+Batch = list[ImageId]
 
 
 class Runner:
@@ -30,101 +31,114 @@ class Runner:
         documents: Mapping[ImageId, Documents],
         readings: ReadingTable,
         save: Callable[[Mapping[Question, Reply]], None],
+        after_saving: Callable[[], None],
         in_lockstep: bool,
     ) -> None:
-        self._asker = asker
-        self._documents = documents
-        self._readings = readings
-        self._save = save
-        self._in_lockstep = in_lockstep
-        self._unsaved: dict[Question, Reply] = {}
-        self._failed: set[Question] = set()
-        self._continuation = Continuation(self._ask, asker.budgets, self._take)
+        self._asker, self._save, self._after_saving, self._in_lockstep = asker, save, after_saving, in_lockstep
+        self._photos = list(documents)
+        self._agenda = Agenda(documents, readings, asker.budgets, on_photo=lambda: self._bar.update())
+        self._streams = asker.streams and not in_lockstep
+        self._saved, self._saved_at = 0, time.monotonic()
 
-    def run(self, after_chunk: Callable[[], None]) -> None:
+    def run(self) -> None:
         """Fill `readings` on every rank, or raise an error that says how many requests failed."""
-        # Rounding depends on which photos share a batch. Fixed batches give the same replies on any number of ranks,
-        # and after a resume.
-        size = min(ranks.gather(self._asker.photos_at_once or 1))
-        photos = list(self._documents)
-        batches = [photos[at : at + size] for at in range(0, len(photos), size)]
-        waiting = [batch for batch in batches if self._pending(batch)]
-        done = len(photos) - sum(map(len, waiting))
-        each, silent = 1, 0
-        with tqdm(
-            total=len(photos), initial=done, desc="numhal", unit="photo", smoothing=0, disable=ranks.rank() > 0
-        ) as bar:
-            while waiting and silent < PHOTOS_FOR_AN_OUTAGE:
+        # Rounding depends on which photos share a batch. Fixed batches give the same short replies on any number of
+        # ranks, and after a resume.
+        size, photos, agenda = min(ranks.gather(self._asker.photos_at_once or 1)), self._photos, self._agenda
+        waiting = [
+            [photo for photo in photos[at : at + size] if agenda.pending(photo)] for at in range(0, len(photos), size)
+        ]
+        waiting = list(filter(None, waiting))
+        left = sum(map(len, waiting))
+        each = len(waiting) if self._streams and ranks.size() == 1 else 1
+        bar = tqdm(
+            total=len(photos),
+            initial=len(photos) - left,
+            desc="numhal",
+            unit="photo",
+            smoothing=0,
+            disable=ranks.rank() > 0,
+        )
+        with bar as self._bar:
+            while waiting and not any(ranks.gather(agenda.is_an_outage)):
                 chunk, waiting = waiting[: each * ranks.size()], waiting[each * ranks.size() :]
-                started = time.monotonic()
-                answered = self._ask_chunk(chunk, waiting[: ranks.size()], bar)
-                after_chunk()
-                silent = 0 if answered else silent + sum(map(len, chunk))
+                started, mine = time.monotonic(), chunk[ranks.rank() :: ranks.size()]
+                self._ask_chunk(mine, size)
+                bar.update(sum(map(len, chunk)) - sum(map(len, mine)))
                 fitting = int(each * CHUNK_SECONDS / max(*ranks.gather(time.monotonic() - started), 1e-3))
                 each = max(1, min(fitting, each * 4, MOST_PHOTOS_IN_A_CHUNK // size))
-        if self._failed:
+        if agenda.failed:
             if any(ranks.gather(self._asker.is_out_of_tokens)):
                 raise NumhalError("--max_tokens is used up, and nothing was scored.")
-            rest = f" Replies stopped coming, so {sum(map(len, waiting)):,} photos were not tried." if waiting else ""
-            raise NumhalError(
-                f"{len(self._failed):,} requests failed after retries, and nothing was scored.{rest}{self._asker.cause}"
-            )
+            untried = left - sum(ranks.gather(agenda.tried))
+            rest = f" Replies stopped coming, so {untried:,} photos were not tried." if untried else ""
+            failed = f"{len(agenda.failed):,} requests failed after retries, and nothing was scored."
+            raise NumhalError(f"{failed}{rest}{self._asker.cause}")
 
-    def _ask_chunk(self, chunk: list[list[ImageId]], following: list[list[ImageId]], bar: tqdm) -> int:
-        mine, mine_next = (batches[ranks.rank() :: ranks.size()] for batches in (chunk, following))
-        held = None if self._in_lockstep else self._asker.photos_at_once
-        if held:
-            # It holds fewer than at first if it has run out of memory.
-            mine = [batch[at : at + held] for batch in mine for at in range(0, len(batch), held)]
-        else:
-            mine = [[photo for batch in mine for photo in batch]]
-        shown, answered = bar.n, 0
+    def _ask_chunk(self, batches: list[Batch], size: int) -> None:
         try:
-            for batch, upcoming in zip(mine, [*mine[1:], *mine_next, []], strict=False):
-                self._asker.announce(self._pending(upcoming))
-                self._ask_waves(batch)
-                bar.update(len(batch))
-                if ranks.size() == 1:
-                    answered += self._share()
+            if self._streams:
+                self._stream(batches, size)
+            else:
+                photos = list(chain.from_iterable(batches))
+                # It holds fewer than at first if it has run out of memory.
+                held = (None if self._in_lockstep else self._asker.photos_at_once) or max(len(photos), 1)
+                for at in range(0, max(len(photos), 1), held):
+                    self._ask_in_waves(photos[at : at + held])
         except BaseException:
             # What a crash or Ctrl-C interrupted is worth keeping, but other ranks cannot be waited for.
-            self._save(self._unsaved)
+            self._save(self._agenda.unsaved)
             raise
-        answered += self._share()
-        bar.update(shown + sum(map(len, chunk)) - bar.n)
-        return answered
+        self._share()
 
-    def _ask_waves(self, photos: Sequence[ImageId]) -> None:
-        while self._anyone_has(questions := self._pending(photos)):
-            self._continuation.answer(questions)
+    def _stream(self, batches: list[Batch], size: int) -> None:
+        photos: list[ImageId] = []
+        for at, batch in enumerate(batches, start=1):
+            photos += batch
+            # The rest of an interrupted batch must not shift the later ones.
+            if len(batch) < size or at == len(batches):
+                while photos or self._agenda.set_aside:
+                    self._asker.stream(self._agenda.jobs(photos), self._take)
+                    photos = []
 
-    def _anyone_has(self, questions: list[Question]) -> bool:
-        return any(ranks.gather(bool(questions))) if self._in_lockstep else bool(questions)
+    def _ask_in_waves(self, photos: Batch) -> None:
+        """The backend is called equally often for any replies, since ranks that share a model meet there."""
+        due = list(chain.from_iterable(self._agenda.jobs(photos)))
+        while any(ranks.gather(bool(due))) if self._in_lockstep else due:
+            wave, due = due, []
+            for budget in self._asker.budgets:
+                jobs = [job for job in wave if job.budget == budget]
+                replies = self._ask([job.question for job in jobs], budget)
+                due += [each for job in jobs for each in self._agenda.take(job, replies.get(job.question))]
+            due += chain.from_iterable(self._agenda.jobs(()))
+            self._save_if_due()
 
     def _ask(self, questions: list[Question], budget: int) -> dict[Question, Reply]:
-        padded = questions
         if self._in_lockstep:
             longest = max(ranks.gather(questions), key=len)
-            padded = list(islice(cycle(questions or longest), len(longest)))
-        replies = self._asker.ask(padded, budget, retry=not self._in_lockstep) if padded else {}
-        self._failed.update(question for question in questions if question not in replies)
-        return {question: replies[question] for question in questions if question in replies}
+            questions = list(islice(cycle(questions or longest), len(longest)))
+        return self._asker.ask(questions, budget, retry=not self._in_lockstep) if questions else {}
 
-    def _take(self, replies: Mapping[Question, Reply]) -> None:
-        self._unsaved |= replies
-        for question, reply in replies.items():
-            self._readings.add(question.image_id, question.prompt.text, reply)
+    def _take(self, job: Job, reply: Reply | None) -> list[Job]:
+        due = self._agenda.take(job, reply)
+        self._save_if_due()
+        return due
 
-    def _share(self) -> int:
+    def _save_if_due(self) -> None:
+        # Sooner at first, so that a run that is no good ends early.
+        is_many = len(self._agenda.unsaved) >= min(self._saved, MOST_UNSAVED)
+        if ranks.size() == 1 and (is_many or time.monotonic() - self._saved_at > SAVE_SECONDS):
+            self._share()
+
+    def _share(self) -> None:
         """Give every rank the new replies, and save them."""
-        for replies, failed in ranks.gather((dict(self._unsaved), set(self._failed))):
-            self._take(replies)
-            self._failed |= failed
-        new, self._unsaved = self._unsaved, {}
-        if new:
+        agenda = self._agenda
+        if ranks.size() > 1:
+            for replies, failed in ranks.gather((dict(agenda.unsaved), set(agenda.failed))):
+                agenda.keep(replies)
+                agenda.failed |= failed
+        if agenda.unsaved:
+            new, agenda.unsaved = agenda.unsaved, {}
             self._save(new)
-        return len(new)
-
-    def _pending(self, photos: Sequence[ImageId]) -> list[Question]:
-        documents = (each for photo in photos for each in self._documents[photo])
-        return [question for question in pending(documents, self._readings) if question not in self._failed]
+            self._saved, self._saved_at = self._saved + len(new), time.monotonic()
+            self._after_saving()

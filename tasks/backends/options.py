@@ -56,7 +56,17 @@ def image_settings(backend: Any) -> dict[str, str]:
         raise NumhalError(f"{type(backend).__name__} does not compress photos as {some_of(given)} says: unset it")
     if _QUALITY in given and given.get(_FORMAT, "").upper() not in ("JPEG", "JPG", "WEBP"):
         raise NumhalError(f"{_QUALITY} does nothing without {_FORMAT}=JPEG: set that too, or unset it")
+    if given.get(_FORMAT, "PNG").upper() not in ("PNG", "JPEG", "JPG", "WEBP"):
+        raise NumhalError(f"{_FORMAT} must be PNG, JPEG or WEBP, not {given[_FORMAT]!r}")
+    if not given.get(_QUALITY, "85").strip().isdecimal():
+        raise NumhalError(f"{_QUALITY} must be a whole number, not {given[_QUALITY]!r}")
     return given
+
+
+def compression() -> tuple[str | None, int]:
+    """Pillow's name for the format that the user asks for, and the quality, whose default is lmms-eval's."""
+    kind = os.environ.get(_FORMAT, "").upper().replace("JPG", "JPEG")
+    return kind or None, int(os.environ.get(_QUALITY, 85))
 
 
 def generation_configs(backend: Any) -> list[Any]:

@@ -61,7 +61,7 @@ class Service(ABC):
     def response(self, text: str, real: Any) -> Any:
         """All that the backend reads of a response. A refused request has no real one."""
 
-    def _call(self, send: Callable[..., Any], budget: int, **stock: Any) -> Any:
+    def call(self, send: Callable[..., Any], budget: int, **stock: Any) -> Any:
         attempts = _Attempts(self, stock, budget)
         while attempts.result is None:
             with attempts.next() as request:
@@ -163,7 +163,7 @@ class LiteLLM(Service):
 
     def interception(self, budget: int) -> patches.Change:
         completions = self._backend.client.chat.completions
-        return completions, "create", partial(self._call, completions.create, budget)
+        return completions, "create", partial(self.call, completions.create, budget)
 
     def request(self, stock: Options, settings: Options, budget: int | None, refused: set[str]) -> Options:
         # The backend takes any model with o1, o3, o4 or gpt-5 in its name for one of OpenAI's, and picks its effort.
@@ -226,7 +226,7 @@ class Claude(Service):
         return anthropic.Anthropic()
 
     def interception(self, budget: int) -> patches.Change:
-        messages = SimpleNamespace(create=partial(self._call, self._client.messages.create, budget))
+        messages = SimpleNamespace(create=partial(self.call, self._client.messages.create, budget))
         library = SimpleNamespace(Anthropic=lambda: SimpleNamespace(messages=messages))
         return patches.with_anthropic_client(self._backend, library)
 
@@ -248,7 +248,7 @@ class Gemini(Service):
 
     def interception(self, budget: int) -> patches.Change:
         models = self._backend.client.models
-        return models, "generate_content", partial(self._call, models.generate_content, budget)
+        return models, "generate_content", partial(self.call, models.generate_content, budget)
 
     def request(self, stock: Options, settings: Options, budget: int | None, refused: set[str]) -> Options:
         changes = {"temperature": None, **settings, "max_output_tokens": budget}

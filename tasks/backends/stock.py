@@ -49,15 +49,18 @@ class StockBackend:
             outputs = list(self._outputs(requests))
         if len(outputs) != len(requests):
             raise NumhalError(f"the backend gave {len(outputs)} replies to {len(requests)} questions")
-        if self._service and "temperature" in self._service.refused and not self.refused_temperature:
-            self.refused_temperature = True
-            log.warning(f"{self._backend.model_version} takes no temperature, so it samples")
+        self._note_temperature()
         self.last_failure = errors[-1].record["message"] if errors else self.last_failure
         had_trouble = bool(errors) or is_budget_exceeded()
         found = (
             self._reply(each, asked.args[0], budget, had_trouble) for each, asked in zip(outputs, requests, strict=True)
         )
         return [reply and self._until_stop_string(reply) for reply in found]
+
+    def _note_temperature(self) -> None:
+        if self._service and "temperature" in self._service.refused and not self.refused_temperature:
+            self.refused_temperature = True
+            log.warning(f"{self._backend.model_version} takes no temperature, so it samples")
 
     def _outputs(self, requests: list[Instance]) -> Iterator[Any]:
         if self._name == "claude":

@@ -18,7 +18,7 @@ from numhal.builders.build import build
 from numhal.data.weights import weights_revision
 from numhal.errors import NumhalError
 from numhal.runs import run_folder
-from numhal.tasks import asker
+from numhal.tasks.agenda import Agenda
 from numhal.tasks.recheck import MOST_PROMPTS
 from standins import tiny
 from support import harness, world
@@ -102,7 +102,7 @@ def test_after_an_outage_with_gentler_settings(server):
 
 def test_an_outage_stops_the_run_early(server):
     server.fails = lambda *_: True
-    with pytest.raises(NumhalError, match="10 photos were not tried"):
+    with pytest.raises(NumhalError, match=r"Replies stopped coming, so [5-9] photos were not tried"):
         harness.evaluate("openai", server.arguments("random"))
 
 
@@ -169,17 +169,17 @@ def test_what_keeps_a_local_run_from_resuming(change, tiny_model, monkeypatch):
     from numhal.models.backend import NumhalHF
 
     shutil.copytree(tiny_model("llava"), "model")
-    asked, original = [], asker.Asker.ask
+    asked, original = [], Agenda.take
 
     def evaluate(arguments="pretrained=model,dtype=float32", room=99):
-        def ask(self, questions, budget, retry):
+        def take(self, job, reply):
             if len(asked) >= room:
                 raise KeyboardInterrupt
-            asked.extend(questions)
-            return original(self, questions, budget, retry)
+            asked.append(job)
+            return original(self, job, reply)
 
         asked.clear()
-        monkeypatch.setattr(asker.Asker, "ask", ask)
+        monkeypatch.setattr(Agenda, "take", take)
         model = NumhalHF(pretrained="model", batch_size=2) if change == "unidentified" else "numhal_hf"
         harness.babble(model, arguments, ["numhal_count"], batch_size=2, gen_kwargs="max_new_tokens=2")
         return len(asked)
