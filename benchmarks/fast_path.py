@@ -1,6 +1,8 @@
-"""numhal_hf's fast path against stock `generate`, question by question, both through lmms-eval.
+"""numhal_hf's fast path against stock `generate`, question by question, or against a server. All go through lmms-eval.
 
 python benchmarks/fast_path.py ANNOTATIONS PHOTOS --model-args pretrained=HuggingFaceTB/SmolVLM-256M-Instruct
+
+A server remembers photos, so give each run against it another --seed, or start it again.
 """
 
 import argparse
@@ -9,25 +11,22 @@ import json
 import os
 import tempfile
 import time
-from collections import defaultdict
-from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from density import thin_out
 from lmms_eval.evaluator import simple_evaluate
+from lmms_eval.models.chat.openai import OpenAICompatible
 from lmms_eval.tasks import TaskManager
 from loguru import logger
+from openai import OpenAI
 from random_models import save_random
 
-from numhal._util.hashing import digest
 from numhal.builders.build import build
 from numhal.models.backend import NumhalHF
 from numhal.runs import run_folder
 from numhal.tasks import evaluation
-
-# Ten photos with these numbers of items have COCO val2014's density: 1.3 items and 0.4 pairs a photo.
-ITEMS_A_PHOTO = (1, 1, 2, 1, 1, 1, 1, 3, 1, 1)
 
 
 class Timed(NamedTuple):
@@ -35,22 +34,18 @@ class Timed(NamedTuple):
     replies: dict[str, str]
 
 
-def thin_out(annotations: Path, photos: int, seed: int) -> dict[str, Any]:
-    """Some of the file's photos, each with only as many categories as the real benchmark would sample."""
-    coco = json.loads(annotations.read_text())
-    rows: dict[int, dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for row in coco["annotations"]:
-        rows[row["image_id"]][row["category_id"]].append({**row, "iscrowd": 0})
-    rich = sorted((photo for photo in rows if len(rows[photo]) >= 3), key=lambda photo: digest(seed, photo))
-    kept = []
-    for photo, items in zip(rich[:photos], cycle(ITEMS_A_PHOTO)):
-        for category in sorted(rows[photo], key=lambda category: digest(seed, photo, category))[:items]:
-            kept += rows[photo][category]
-    return {**coco, "annotations": kept}
+def local(options: argparse.Namespace, fast: bool, batch_size: str) -> NumhalHF:
+    return NumhalHF.create_from_arg_string(f"{options.model_args},fast={fast}", {"batch_size": batch_size})
 
 
-def timed(options: argparse.Namespace, manager: TaskManager, fast: bool, batch_size: str) -> Timed:
-    model = NumhalHF.create_from_arg_string(f"{options.model_args},fast={fast}", {"batch_size": batch_size})
+def peer(options: argparse.Namespace) -> OpenAICompatible:
+    model = OpenAI(base_url=options.peer, api_key="unused").models.list().data[0].id
+    return OpenAICompatible.create_from_arg_string(
+        f"model={model},base_url={options.peer},api_key=unused{options.peer_args}"
+    )
+
+
+def timed(options: argparse.Namespace, manager: TaskManager, model: Any) -> Timed:
     # lmms-eval would free the model after the first run.
     model.clean = lambda: None
 
@@ -87,6 +82,8 @@ def main() -> None:
         default="1,8,32,64" if torch.cuda.is_available() else "1,2,4",
         help="to try for the baseline, whose best counts",
     )
+    parser.add_argument("--peer", metavar="URL", help="an OpenAI-compatible server of the same model, as the baseline")
+    parser.add_argument("--peer-args", default="", type=lambda more: f",{more}" if more else "", help="for `openai`")
     options = parser.parse_args()
     logger.remove()
     manager = TaskManager()
@@ -99,13 +96,17 @@ def main() -> None:
         for name, photos, seed in (("timed", options.photos, options.seed), ("warm-up", 1, -1)):
             Path("thin.json").write_text(json.dumps(thin_out(options.annotations, photos, seed)))
             build("thin.json", images=options.images, out=name)
-        plain = {size: timed(options, manager, False, size) for size in options.batch_sizes.split(",")}
+        if options.peer:
+            plain = {"peer": timed(options, manager, peer(options))}
+        else:
+            sizes = options.batch_sizes.split(",")
+            plain = {f"generate, batch {size}": timed(options, manager, local(options, False, size)) for size in sizes}
         # Last, since it tunes the process's memory allocator and the baseline is to be stock.
-        fast = timed(options, manager, True, "auto")
+        fast = timed(options, manager, local(options, True, "auto"))
     first = next(iter(plain.values()))
     print(f"{options.model_args}; {options.tasks}; {options.photos} photos; {options.max_new_tokens} new tokens")
     print("path              prompts/photo  s/photo  replies equal to the first baseline's")
-    for label, each in {**{f"generate, batch {size}": each for size, each in plain.items()}, "fast": fast}.items():
+    for label, each in {**plain, "fast": fast}.items():
         rates = f"{len(each.replies) / options.photos:13.1f} {each.seconds / options.photos:8.2f}"
         print(f"{label:17} {rates}  {agreement(each, first)}")
     print(f"speed-up over the best baseline: {min(each.seconds for each in plain.values()) / fast.seconds:.2f}x")

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from math import comb
 from pathlib import Path
 
 from numhal._util.hashing import digest
@@ -14,10 +13,9 @@ from numhal.errors import NumhalError, some_of
 from numhal.protocol import caption
 from numhal.protocol.records import ImageId
 from numhal.protocol.samplers import polls
-from numhal.protocol.sampling import Sample, k_uniform, photo_order
+from numhal.protocol.sampling import Sample, k_uniform, number_of_pairs, photo_order
 from numhal.protocol.subjects import subject_of
 
-# They grow with the square of a photo's objects.
 MOST_COMPARISONS = 2_000_000
 
 
@@ -43,7 +41,7 @@ def draw_sample(
         if not items:
             raise NothingToCount("it has no annotation that can be counted (crowds and doubtful rows cannot)")
         objects = Counter(item.image_id for item in items if item.subject)
-        if (pairs := sum(comb(n, 2) for n in objects.values())) > MOST_COMPARISONS:
+        if (pairs := sum(map(number_of_pairs, objects.values()))) > MOST_COMPARISONS:
             raise NumhalError(f"it gives {pairs:,} comparisons, over the limit of {MOST_COMPARISONS:,}: lower --k")
         if (inventory := source.inventory) is None:
             if pope or references or caption_photos or anchor:

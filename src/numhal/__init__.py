@@ -15,6 +15,7 @@ _HOMES = {
     "annotate": "models.annotate",
     "train": "models.training.train",
     "leaderboard": "reports.leaderboard",
+    "count_questions": "reports.questions",
     "write_questions": "reports.questions",
     "write_report": "reports.report",
     "compare": "reports.scoring",
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from numhal.models.annotate import annotate as annotate
     from numhal.models.training.train import train as train
     from numhal.reports.leaderboard import leaderboard as leaderboard
+    from numhal.reports.questions import count_questions as count_questions
     from numhal.reports.questions import write_questions as write_questions
     from numhal.reports.report import write_report as write_report
     from numhal.reports.scoring import compare as compare

@@ -17,8 +17,8 @@ from numhal.builders import image_table
 from numhal.builders.build import build
 from numhal.builders.named_sets import open_benchmark
 from numhal.errors import NumhalError
-from numhal.protocol import binary
-from numhal.protocol.records import Item
+from numhal.protocol import binary, sampling
+from numhal.protocol.records import Item, Subject
 from numhal.protocol.sampling import k_uniform
 from numhal.protocol.subjects import subject_of
 from support import harness, world
@@ -296,3 +296,11 @@ def test_the_command_says_what_it_kept_and_never_overwrites():
     assert "10+       1   50.0%" in shown
     again = harness.run("numhal", *arguments)
     assert again.returncode == 1 and "built already exists" in again.stderr
+
+
+@pytest.mark.parametrize(("categories", "wanted"), [(25, 300), (26, 286), (500, 500)])
+def test_a_photo_of_many_categories_has_few_pairs_and_each_item_in_equally_many(categories, wanted):
+    items = [Item(1, 1, Subject(f"jar {at}", f"jars {at}")) for at in range(categories)]
+    found = {frozenset(item.label for item in pair) for pair in sampling.pairs(items, 0)}
+    assert len(found) == wanted == sampling.number_of_pairs(categories)
+    assert set(Counter(label for pair in found for label in pair).values()) == {2 * wanted // categories}

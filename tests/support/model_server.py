@@ -31,6 +31,8 @@ class ModelServer(Loopback):
         self.script = scripts.reply
         self.fails = self.blocks = lambda photo, prompt: False
         self.failure = 500
+        # The headers of a failure.
+        self.advice = {}
         self.takes_temperature = True
         # Like OpenAI's own, and unlike vLLM, it refuses what it does not know.
         self.is_strict = False
@@ -51,6 +53,7 @@ class ModelServer(Loopback):
         try:
             return 200, json.dumps(speak(json.loads(body), request)).encode()
         except Refusal as refusal:
+            request.extra_headers = self.advice
             return refusal.status, json.dumps({"type": "error", "error": refusal.error}).encode()
 
     def _generate(self, noted, encoded, prompt, budget):

@@ -34,15 +34,18 @@ def _json(result: Any) -> str:
 
 @app.command()
 def questions(
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .jsonl or .csv file to write.")],
     replies: Annotated[list[Path] | None, typer.Argument(help="Files of the replies so far.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new .jsonl or .csv file to write.")] = None,
     data: Data = None,
     tasks: Tasks = None,
     limit: Annotated[int | None, typer.Option(help="Only the first documents of each task.")] = None,
 ) -> None:
-    """Write the prompts that still need a reply, with their photos' paths."""
-    from numhal.reports.questions import write_questions
+    """Say how many prompts and photos a run takes, or with --out write those that still need a reply."""
+    from numhal.reports.questions import count_questions, in_words, write_questions
 
+    if out is None:
+        print(*map(in_words, count_questions(replies or (), data=data, tasks=tasks, limit=limit)), sep="\n")
+        return
     written = write_questions(out, replies or (), data=data, tasks=tasks, limit=limit)
     print(f"Wrote {written:,} questions to {out}" + ("" if written else ": nothing is left to ask"))
 

@@ -175,6 +175,7 @@ TASKS = [
         signed=itemgetter("singular", "plural", "count", "question_truth", "question_near", "answer_near"),
         logged=("question_truth", "count"),
         prompts=prompts,
+        follow_ups="at most one, about its own count",
         possible_follow_ups=possible_follow_ups,
         statistics=statistics,
         answers=answers,

@@ -195,6 +195,7 @@ def _task(kind: str, title: str) -> Task:
         signed=itemgetter("present", "absent", "counts", *RANKINGS, "vocabulary"),
         logged=(f"question_{kind}", "id"),
         prompts=partial(prompts, prompt),
+        follow_ups="one for each object that its caption names",
         possible_follow_ups=possible_follow_ups,
         statistics=partial(statistics, prompt),
         metrics={**_CHAIR, **_HITS, **_NUMBERS, **_POLLS},

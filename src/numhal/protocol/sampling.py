@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, groupby
+from math import comb
 from typing import NamedTuple
 
 from numhal._util.hashing import digest, draw
@@ -11,6 +12,8 @@ from numhal.protocol.records import Contents, ImageId, Item, Subject
 
 # The paper's most items for each label and count, and the value of k that keeps every item.
 PAPER_K, ALL = 50, 0
+# Of one photo, unless it has more items than this. It is all pairs of 25, and no photo of COCO has so many categories.
+MOST_PAIRS = 300
 
 
 class Poll(NamedTuple):
@@ -74,5 +77,19 @@ def photo_order(image_id: ImageId, seed: int) -> str:
 def pairs(sampled: Iterable[Item], seed: int) -> Iterator[tuple[Item, Item]]:
     """Every unordered pair of sampled items that share a photo. Which of the two comes first is random."""
     for image_id, items in groupby(sampled, key=lambda item: item.image_id):
-        for one, other in combinations(items, 2):
+        for one, other in _pairs_of_a_photo(list(items), seed):
             yield (one, other) if draw(2, seed, "pair", image_id, one.label, other.label) else (other, one)
+
+
+def number_of_pairs(items: int) -> int:
+    """Of a photo with so many items."""
+    return every if (every := comb(items, 2)) <= MOST_PAIRS else items * max(1, MOST_PAIRS // items)
+
+
+def _pairs_of_a_photo(items: list[Item], seed: int) -> Iterable[tuple[Item, Item]]:
+    if comb(len(items), 2) <= MOST_PAIRS:
+        return combinations(items, 2)
+    # Neighbours in a random ring, so that each item is in equally many.
+    ring = sorted(items, key=lambda item: digest(seed, "ring", item.image_id, item.label))
+    steps = range(1, number_of_pairs(len(ring)) // len(ring) + 1)
+    return ((item, ring[(at + step) % len(ring)]) for at, item in enumerate(ring) for step in steps)

@@ -57,6 +57,8 @@ class Task:
 
     # The prompts that a document needs, as far as the readings so far determine them.
     prompts: Callable[[Document, Readings], list[Prompt]]
+    # How many prompts a document's first replies add, in words.
+    follow_ups: str = ""
     # The follow-up prompts' texts that any other reading of the same replies could have led to.
     possible_follow_ups: Callable[[Document, Readings], Iterable[str]] = lambda *_: ()
     # A document's statistic for each metric, once all its prompts have replies.

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,11 +11,73 @@ from numhal._util.collector import collector_paused
 from numhal._util.files import StrPath, listed, write_whole
 from numhal.builders.named_sets import open_benchmark
 from numhal.errors import NumhalError
+from numhal.protocol.readings import UNASKED
 from numhal.protocol.sampling import photo_order
-from numhal.protocol.suite import PAPER_TASKS, data_for, named_tasks
+from numhal.protocol.suite import PAPER_TASKS, TASKS, Question, data_for, named_tasks
+from numhal.protocol.task import Document, Task
+from numhal.reports.answers import Answered, Run
 from numhal.reports.loading import from_files
 
 _COLUMNS = ("id", "image", "prompt")
+
+
+class Workload(msgspec.Struct):
+    """What is left to ask of one set."""
+
+    data: str
+    prompts: int
+    photos: int
+    # By task: the rows whose replies may call for more prompts.
+    follow_ups: dict[str, int]
+
+
+@collector_paused()
+def count_questions(
+    replies: StrPath | Iterable[StrPath] = (),
+    *,
+    data: StrPath | None = None,
+    tasks: Iterable[str] | None = None,
+    limit: int | None = None,
+) -> list[Workload]:
+    """How much a run takes, or what `replies` leave of it, for each of the tasks' sets. No photo is fetched."""
+    wanted, found = named_tasks(tasks) or PAPER_TASKS, []
+    for name in dict.fromkeys(task.data for task in wanted):
+        run = _so_far(replies, None if name else data, [task for task in wanted if task.data == name], limit)
+        missing = _missing(run)
+        follow_ups = {
+            name: rows
+            for name, each in run.tasks.items()
+            if each.task.follow_ups and (rows := _unopened(each, run.benchmark.documents(each.task)[:limit]))
+        }
+        found.append(Workload(run.benchmark.title, len(missing), len({each.image_id for each in missing}), follow_ups))
+    return found
+
+
+def _unopened(answered: Answered, documents: Sequence[Document]) -> int:
+    """How many of the documents still lack one of their first replies."""
+    prompts, readings = answered.task.prompts, answered.readings
+    return sum(any(each not in readings[row["image_id"]] for each in prompts(row, UNASKED)) for row in documents)
+
+
+def in_words(workload: Workload) -> str:
+    lines = [f"{workload.data}: {workload.prompts:,} prompts about {workload.photos:,} photos"]
+    more = (
+        f"  and for each of {n:,} rows of {name}, {TASKS[name].follow_ups}" for name, n in workload.follow_ups.items()
+    )
+    return "\n".join([*lines, *more])
+
+
+def _so_far(replies: StrPath | Iterable[StrPath], data: StrPath | None, tasks: list[Task], limit: int | None) -> Run:
+    if limit is not None and limit < 1:
+        raise NumhalError(f"the limit must be at least 1, not {limit}")
+    benchmark = open_benchmark(data or data_for(tasks))
+    return from_files([Path(each) for each in listed(replies)], benchmark, tasks or PAPER_TASKS, limit)
+
+
+def _missing(run: Run) -> list[Question]:
+    return list(
+        {(each.image_id, each.prompt.text): each for task in run.tasks.values() for each in task.missing}.values()
+    )
 
 
 @collector_paused()
@@ -34,12 +96,8 @@ def write_questions(
     out = Path(out)
     if out.exists():
         raise NumhalError(f"{out} already exists, and may hold replies: remove it or name another file")
-    if limit is not None and limit < 1:
-        raise NumhalError(f"the limit must be at least 1, not {limit}")
-    wanted = named_tasks(tasks)
-    benchmark = open_benchmark(data or data_for(wanted))
-    run = from_files([Path(each) for each in listed(replies)], benchmark, wanted or PAPER_TASKS, limit)
-    distinct = dict.fromkeys(question for each in run.tasks.values() for question in each.missing)
+    run = _so_far(replies, data, named_tasks(tasks), limit)
+    benchmark, distinct = run.benchmark, _missing(run)
     questions = sorted(distinct, key=lambda question: photo_order(question.image_id, benchmark.record.seed))
     needed = benchmark.photos.make_available(question.image_id for question in questions)
     files = {photo: str(benchmark.photos.export(photo, out.parent / "photos")) for photo in needed}
