@@ -11,6 +11,7 @@ import pyarrow as pa
 from lmms_eval.api.instance import Instance
 from lmms_eval.api.task import ConfigurableTask
 
+from numhal._util.messages import log
 from numhal.builders.named_sets import open_benchmark
 from numhal.errors import NumhalError, some_of
 from numhal.protocol.generation import GREEDY
@@ -62,6 +63,8 @@ class NumhalTask(ConfigurableTask):
         data = self.config.dataset_path
         self.benchmark = open_benchmark(self.task.data if data is None else str(data))
         self.documents = self.benchmark.documents(self.task)
+        if not self.documents:
+            log.warning(f"{self.benchmark.title} has no questions for {self.task.name}, whose scores will be NaN")
         # lmms-eval needs a row even where the task has none, and other columns would only slow it.
         columns = ("id", "image_id", *self.task.logged)
         shown = pa.table({name: [each[name] for each in self.documents] or [None] for name in columns})

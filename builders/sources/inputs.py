@@ -1,18 +1,20 @@
 """Choosing the reader for what a build is given."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from numhal._util.files import StrPath
+from numhal._util.user_tables import table_text
 from numhal.builders.sources import table_files, table_folders
 from numhal.builders.sources.box_labels import is_box_labels, read_box_labels
 from numhal.builders.sources.coco import read_coco
 from numhal.builders.sources.coco_file import CocoObject
 from numhal.builders.sources.source import Source
 from numhal.builders.sources.table import read_table
-from numhal.builders.sources.table_columns import Named, named_columns
+from numhal.builders.sources.table_columns import Named, named_columns, roles_in
 from numhal.builders.sources.table_objects import TableObject, is_table_object, open_object
 from numhal.builders.sources.table_parts import Table
 from numhal.data.hub import HUB_ID
@@ -45,7 +47,9 @@ def _opened(given: Any, images: Path | None, named: Named, split: str | None) ->
         return table_folders.open_hub(given, split, named)
     path = Path(given)
     # First, since Open Images' boxes are a CSV file too. A column that the user names makes it a table.
-    if not named and is_box_labels(path):
+    if not named and is_box_labels(path) and not _has_a_header(path):
+        if path.is_dir() and (tables := sorted(path.glob("metadata.*"))):
+            raise NumhalError(f"{path} has both box labels and the table {tables[0].name}: name that, or the labels")
         return read_box_labels(path, images)
     if path.is_dir():
         return table_folders.open_folder(path, split, named) if table_folders.holds_tables(path) else read_coco(path)
@@ -57,6 +61,14 @@ def _opened(given: Any, images: Path | None, named: Named, split: str | None) ->
             if not table_files.is_table_after_all(path, named):
                 raise
     return table_files.open_file(path, split, named)
+
+
+def _has_a_header(path: Path) -> bool:
+    """A table may have the name of a list of photos or classes, such as test.txt or labels.txt."""
+    if path.suffix.lower() != ".txt" or not path.is_file():
+        return False
+    lines = table_text(path).splitlines()[:20]
+    return any(len(roles_in(re.split(r"[,;\t|]", line), {})) > 1 for line in lines)
 
 
 def _is_hub_id(name: str) -> bool:

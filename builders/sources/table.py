@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from numhal._util.messages import log
 from numhal._util.user_tables import GARBLED
 from numhal.builders.sources.source import PhotoFile, Source, named_in_errors
 from numhal.builders.sources.table_cells import count_of_number, counts_in, shown, tag_of, text_of
@@ -17,7 +18,7 @@ from numhal.builders.sources.table_photos import find_photos
 from numhal.builders.sources.table_rows import Rows, read_cells
 from numhal.data.layout import LeftOut, TableTally
 from numhal.errors import NumhalError
-from numhal.protocol.count import how_many, own_words
+from numhal.protocol.count import INSTRUCTION, how_many, own_words
 from numhal.protocol.records import ImageId, Item
 from numhal.protocol.sampling import ALL
 from numhal.protocol.subjects import subject_of
@@ -39,6 +40,9 @@ class _LeftOut:
         tally.rows += 1
         if tally.rows <= MOST_NAMED:
             tally.named.append(f"{self._rows.place(row)}: {value}")
+
+
+_INSTRUCTION = re.compile(r"[?.] (?:Answer|Reply|Respond|Output|Options?:|\(?A[.)] )")
 
 
 def read_table(table: Table, images: Path | None, named: Named) -> Source:
@@ -67,6 +71,11 @@ def read_table(table: Table, images: Path | None, named: Named) -> Source:
         if not (kept := _distinct(items, rows, left_out)):
             causes = (f"{each.rows:,} {each.reason} ({each.named[0]})" for each in left_out.reasons.values())
             raise NumhalError(f"no row can be used: {'; '.join(causes) or 'it has none'}")
+    if instructed := [item.question for item in kept if item.question and _INSTRUCTION.search(item.question)]:
+        log.warning(
+            f"{len(instructed):,} of the questions seem to have an instruction or options of their own, and "
+            f"{INSTRUCTION!r} will follow them too: {shown(instructed[0])}"
+        )
     by_id: dict[ImageId, PhotoFile] = {photo.file_name: photo for photo in photos.values()}
     return Source(
         name=table.provenance.name,

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from numhal.builders.build import build
+from numhal.builders.named_sets import open_benchmark
 from numhal.builders.sources.box_labels import is_box_labels, read_box_labels
 from numhal.builders.sources.coco import read_coco
 from numhal.data.pictures import ORIENTATION
@@ -335,3 +336,11 @@ def test_bad_labels_are_refused_with_the_file_and_the_cause(files, message):
 def test_class_numbers_without_names_are_refused():
     with pytest.raises(NumhalError, match="nothing names them"):
         read(put({"a.txt": ONE, "a.jpg": None}, "in/my/pets"))
+
+
+@each_format
+def test_build_knows_each_format_from_its_folder(write):
+    write(PETS, Path("pets"))
+    build("pets", out="built")
+    found = {(row["category"], row["answer"]) for row in open_benchmark("built").rows("count")}
+    assert found == {("cat", 1), ("dog", 2), ("dog", 1)}

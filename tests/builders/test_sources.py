@@ -69,7 +69,13 @@ def test_such_items_are_asked_scored_and_shown(server, monkeypatch):
     assert (right.documents, right.metrics["accuracy"].value, right.metrics["bias"].value) == (2, 0.5, -1)
     numhal.write_report("numhal-runs", out="report.html")
     page = Path("report.html").read_text()
-    for shown in ("Counting, by aisle", "&lt;b&gt;left", "Yes or no, by light", "shelves are empty?: 7"):
+    for shown in (
+        "count</code> by aisle",
+        "&lt;b&gt;left",
+        "binary</code> by light",
+        "(none)",
+        "shelves are empty?: 7",
+    ):
         assert shown in page
     assert "<tr><th>0</th>" in page and "By category" not in page
     assert "private" in numhal.submit("numhal-runs").parent.name and numhal.leaderboard(data="built").scored

@@ -304,3 +304,14 @@ def test_real_questions_with_ids_and_answers_that_are_not_all_counts(real_data):
     gold = {(row["image_id"], int(row["answer"])) for row in rows if row["answer"].isdigit()}
     assert {(int(row["image_id"][-16:-4]), row["answer"]) for row in made.rows("count")} == gold
     refused(real_data / "counting/countbenchqa.jsonl", "line 1 has a URL")
+
+
+def test_a_table_is_told_from_box_labels_by_its_header():
+    text = Path(table("image,question,answer\na.png,How many dogs? Answer briefly.,2")).read_text()
+    for name in ("test.txt", "labels.txt"):
+        Path(name).write_text(text)
+        assert numhal.build(name, out=f"{name}.built").rows["count"] == 1
+    Path("both").mkdir()
+    for name, content in {"metadata.csv": text, "a.txt": "0 0.5 0.5 0.2 0.2"}.items():
+        Path("both", name).write_text(content)
+    refused("both", "has both box labels and the table metadata.csv")

@@ -150,8 +150,15 @@ def test_samples_of_its_pope_and_counting_tasks(server, hub):
     shifted = offline.write("shifted.jsonl", [{**row, "doc_id": row["doc_id"] + 1} for row in rows])
     with pytest.raises(NumhalError, match="line 1 has another question or answer than row 1 of PixMo-Count"):
         numhal.score(shifted, tasks=["numhal_pixmo"])
-    with pytest.raises(NumhalError, match="neither a numhal task"):
-        numhal.score(offline.write("mmmu.jsonl", [{**rows[0], "target": "B"}]))
+    for changes in ({"target": "B"}, {"input": "How many jars?\n(A) 2\n(B) 5"}):
+        with pytest.raises(NumhalError, match="neither a numhal task"):
+            numhal.score(offline.write("mmmu.jsonl", [{**rows[0], **changes}]))
+    asked = {"input": "Can you look closely? How many cats are black? Be brief.", "acc": 0.3, "exact_match": {}}
+    other = offline.write("other.jsonl", [{**rows[0], **asked, "filtered_resps": "Of the 5 cats, 3 are black."}])
+    found = numhal.score(other).tasks["numhal_count"]
+    assert (found.metrics["accuracy"].value, found.verdicts) == (1, None) and "unknown size" in found.labels[0]
+    with pytest.raises(NumhalError, match="would not have"):
+        numhal.submit(other, model="m")
 
 
 def test_llavas_verdicts_are_those_of_its_script():

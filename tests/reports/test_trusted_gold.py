@@ -92,7 +92,9 @@ def test_a_partial_run_has_clear_scores_only_if_they_are_asked_for(replies):
 def test_corrected_counts_score_as_a_build_with_those_counts_does(seed, replies):
     generator = random.Random(seed)
     changes = {(photo, name): generator.choice([None, n + 1, n + 5]) for photo, name, n in generator.sample(ITEMS, 9)}
-    file = offline.write("right.jsonl", ({"id": f"{photo}/{name}", "count": n} for (photo, name), n in changes.items()))
+    file = offline.write(
+        "right.jsonl", ({"id": f"{photo}/{name}", "count": n or "none"} for (photo, name), n in changes.items())
+    )
     counts = {
         photo: {name: now for name, n in each.items() if (now := changes.get((photo, name), n))}
         for photo, each in world.COUNTS.items()
@@ -120,7 +122,7 @@ def test_a_correction_voids_the_claims_that_rested_on_the_old_count(data):
     # It accepts only its own count, which is now right for one item.
     assert found.metrics["accuracy_own"].value == 1 / (len(ITEMS) - 1) and found.metrics["accuracy_truth"].value == 0
     printed = harness.run("numhal", "score", replies, "--corrections", "right.csv").stdout
-    assert "follow-up questions no longer apply" in printed and f"{photo}/{name}, question_truth: There" in printed
+    assert "Follow-up questions that no longer apply" in printed and f"{photo}/{name}, question_truth: There" in printed
     compared = numhal.compare(replies, replies, corrections="right.csv")
     assert compared.a.tasks["numhal_binary"].signature == found.signature
     numhal.write_report(replies, out="report.html", corrections="right.csv")
@@ -132,7 +134,8 @@ def test_a_correction_voids_the_claims_that_rested_on_the_old_count(data):
     [
         ("99/dog,2", "1 ids that are no item of .*'99/dog'.*looks like"),
         ("{id},2\n{id},3", "line 3 has a second count"),
-        *((f"{{id}},{n}", "line 2: the count must be a whole number") for n in ("many", "-1", "2.5", "1.000")),
+        *((f"{{id}},{n}", "line 2: the count must be a whole number") for n in ("many", "-1", "2.5", "1.000", "")),
+        ("", "changes nothing"),
     ],
 )
 def test_a_wrong_correction_is_refused(rows, cause, replies):
@@ -147,6 +150,8 @@ def test_scores_break_down_by_category_and_count(replies):
     group = found["numhal_count"].groups["category"]["dog"]
     assert (group.documents, group.metrics["accuracy"].value) == (len(dogs), sum(dogs) / len(dogs))
     assert list(found["numhal_binary"].groups["count"]) == [str(n) for n in sorted({n for *_, n in ITEMS})]
+    ((_, times),) = Counter(n for _, name, n in ITEMS if name == "dog").most_common(1)
+    assert group.commonest.metrics["accuracy"] == times / len(dogs)
     assert "category" not in found["numhal_compare"].groups
     assert "hot dog " in harness.run("numhal", "score", replies, "--by", "category").stdout
     with pytest.raises(NumhalError, match="no tag 'colour': choose from 'count', 'category'"):

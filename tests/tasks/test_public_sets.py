@@ -79,6 +79,8 @@ def test_all_four_and_other_data_run_in_one_command(hub, server, data):
     scored = numhal.score("out", tasks=["numhal_tallyqa"], by=["difficulty"]).tasks["numhal_tallyqa_count"]
     assert scored.signature == tally["signature"]
     assert scored.groups["difficulty"]["complex"].metrics["accuracy"].value == 3 / 5
+    each_set = json.loads(harness.run("numhal", "score", "out", "--tasks", "numhal_public_count", "--json").stdout)
+    assert {scores["data"] for scores in each_set} == {each.title for each in SETS.values()}
     numhal.write_report("out", out="report.html")
     page = Path("report.html").read_text()
     for shown in ("TallyQA: Its authors", "Exact, complex", "m on CountQA", "Within 5%", "data:image/jpeg"):

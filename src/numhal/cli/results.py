@@ -57,11 +57,11 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score stored replies, with 95% intervals."""
-    from numhal.reports.scoring import score
+    from numhal.reports.scoring import score_each_set
     from numhal.reports.text_tables import scores_table
 
-    scores = score(*paths, data=data, tasks=tasks, by=by or (), corrections=corrections)
-    print((_json if as_json else scores_table)(scores))
+    found = score_each_set(*paths, data=data, tasks=tasks, by=by or (), corrections=corrections)
+    print(_json(found if found[1:] else found[0]) if as_json else "\n\n".join(map(scores_table, found)))
 
 
 @app.command()

@@ -24,6 +24,10 @@ def version_in(signed: str) -> int:
     return int(signed.partition(":")[0].removeprefix("v"))
 
 
+def has_rows(signed: str) -> bool:
+    return not signed.endswith("/0")
+
+
 def without_version(signed: str) -> str:
     return signed.partition(":")[2]
 

@@ -1,19 +1,19 @@
 """Scoring stored replies against counts that a user has corrected."""
 
-import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from numhal._util.user_tables import read_rows
+from numhal.builders.sources.table_cells import counts_in
 from numhal.data.benchmark import Benchmark
 from numhal.errors import NumhalError, some_of
 from numhal.protocol.task import ItemKey
 from numhal.reports.answers import Answered, Corrections, Run
 
 COLUMNS = (("id", "item", "item_id"), "count")
-_NO_COUNT = ("", "none", "null")
-_COUNT = re.compile(r"(\d{1,9})(?:\.0+)?", re.ASCII)
+LEAVE_OUT = "none"
 
 # None leaves the item out.
 Counts = Mapping[ItemKey, int | None]
@@ -30,29 +30,35 @@ def corrected(runs: list[Run], path: Path) -> list[Run]:
             f"{path} has {len(unknown):,} ids that are no item of {sets}: {some_of(unknown)}. "
             f"An item's id looks like {min(known)!r}"
         )
-    return [
-        replace(
-            run, tasks={name: _task(each, run.benchmark, counts[run.benchmark]) for name, each in run.tasks.items()}
-        )
-        for run in runs
-    ]
+    if not any(counts.values()):
+        raise NumhalError(f"{path} changes nothing: its column count has no count that differs from the labels")
+    photos = defaultdict(set)
+    for item in (item for each in counts for item in each.items.values() if item["id"] in given):
+        photos[item["id"]].add(item["photo"])
+    if shared := [key for key, found in photos.items() if len(found) > 1]:
+        raise NumhalError(f"{path}: {some_of(shared)} is on another photo in each set, so take one set at a time")
+    return [_run(run, counts[run.benchmark]) if counts[run.benchmark] else run for run in runs]
 
 
 def _read(path: Path) -> dict[str, int | None]:
+    rows = [(line, row, str(row["count"]).strip()) for line, row in read_rows(path, COLUMNS)]
+    counts, unclear = counts_in({written for *_, written in rows})
     given: dict[str, int | None] = {}
-    for line, row in read_rows(path, COLUMNS):
-        key = next(str(row[name]).strip() for name in COLUMNS[0] if name in row)
-        written = str(row["count"]).strip().lower()
-        number = _COUNT.fullmatch(written)
-        # 1.000 is a thousand in much of the world.
-        if (not number and written not in _NO_COUNT) or written.endswith(".000"):
+    for line, row, written in rows:
+        key, count = next(str(row[name]).strip() for name in COLUMNS[0] if name in row), counts[written]
+        # An empty cell may be an item to leave out, or one that nobody has looked at.
+        if row["count"] is None or written in unclear or (count is None and written.lower() != LEAVE_OUT):
             raise NumhalError(
-                f"{path}, line {line}: the count must be a whole number from 0 up, or none to leave the item out, "
-                f"and not {row['count']!r}"
+                f"{path}, line {line}: the count must be a whole number from 0 up, or the word {LEAVE_OUT} to leave "
+                f"the item out, and is {'empty' if row['count'] is None else repr(written)}"
             )
-        if given.setdefault(key, count := number and int(number[1])) != count:
+        if given.setdefault(key, count) != count:
             raise NumhalError(f"{path}, line {line} has a second count for {key!r}")
     return given
+
+
+def _run(run: Run, counts: Counts) -> Run:
+    return replace(run, tasks={name: _task(each, run.benchmark, counts) for name, each in run.tasks.items()})
 
 
 def _changes(benchmark: Benchmark, given: Mapping[str, int | None]) -> Counts:

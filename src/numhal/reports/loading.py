@@ -87,6 +87,16 @@ def having(found: Sequence[Path], wanted: Sequence[Task]) -> list[Path]:
     return list(filter(has_any, found) if wanted else ()) or list(found)
 
 
+def runs_on_other_sets(path: StrPath, tasks: Iterable[str] | None) -> list[Path]:
+    """The run folders below a path, if they are several of one model and no two are on the same set."""
+    found = having(find_runs(path), named_tasks(tasks))
+    if len(found) < 2 or not all((each / run_folder.MANIFEST).is_file() for each in found):
+        return []
+    manifests = list(map(run_folder.read_manifest, found))
+    is_one_model = all(each.model == manifests[0].model for each in manifests)
+    return found if is_one_model and len({each.data.name for each in manifests}) == len(found) else []
+
+
 def _corrected(runs: list[Run], corrections: StrPath | None) -> list[Run]:
     return runs if corrections is None else corrected(runs, Path(corrections))
 

@@ -10,13 +10,13 @@ from scipy.sparse import csr_array
 from numhal._util.collector import collector_paused
 from numhal._util.files import StrPath
 from numhal.errors import NumhalError
-from numhal.protocol import binary
+from numhal.protocol import binary, signatures
 from numhal.protocol.commonest import Baseline, commonest
 from numhal.protocol.metrics import Array, Metric, Statistic
 from numhal.protocol.task import Document
 from numhal.reports import tags, wording
 from numhal.reports.answers import Answered, Corrections, Run, Verdicts, on_other_photos
-from numhal.reports.loading import load_run, load_runs
+from numhal.reports.loading import load_run, load_runs, runs_on_other_sets
 from numhal.runs.run_folder import sees_photos
 
 FORMAT = 1
@@ -38,6 +38,7 @@ class Estimate(Struct):
 class Group(Struct):
     documents: int
     metrics: dict[str, Estimate]
+    commonest: Baseline | None
 
 
 class TaskScores(Struct):
@@ -54,6 +55,10 @@ class TaskScores(Struct):
     groups: dict[str, dict[str, Group]] = {}
     corrections: Corrections | None = None
     verdicts: Verdicts | None = None
+
+    @property
+    def has_rows(self) -> bool:
+        return signatures.has_rows(self.signature)
 
 
 class Scores(Struct, kw_only=True):
@@ -132,7 +137,8 @@ def _bootstrap(answered: Answered) -> Bootstrap:
 def _groups(run: Run, answered: Answered, tag: str) -> dict[str, Group]:
     def scored(places: list[int]) -> Group:
         documents, statistics = [answered.documents[at] for at in places], [answered.statistics[at] for at in places]
-        return Group(len(places), Bootstrap(answered.task.metrics, documents, statistics).estimates())
+        estimates = Bootstrap(answered.task.metrics, documents, statistics).estimates()
+        return Group(len(places), estimates, commonest(answered.task, documents))
 
     return {value: scored(places) for value, places in tags.groups(answered, run.benchmark, tag).items()}
 
@@ -175,6 +181,23 @@ def score(
     """
     run = load_run(*paths, data=data, tasks=tasks, corrections=corrections)
     return scores_of(run, by=tags.named_tags(by, [run.benchmark]))
+
+
+@collector_paused()
+def score_each_set(
+    *paths: StrPath,
+    data: StrPath | None = None,
+    tasks: Iterable[str] | None = None,
+    by: Iterable[str] = (),
+    corrections: StrPath | None = None,
+) -> list[Scores]:
+    """As `score`, and also for a folder in which one model has a run on each of several sets."""
+    folders = runs_on_other_sets(paths[0], tasks) if len(paths) == 1 and data is None else []
+    if not folders:
+        return [score(*paths, data=data, tasks=tasks, by=by, corrections=corrections)]
+    runs = load_runs(folders, data, tasks, corrections)
+    named = tags.named_tags(by, (run.benchmark for run in runs))
+    return [scores_of(run, by=named) for run in runs]
 
 
 @collector_paused()

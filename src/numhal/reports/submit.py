@@ -51,7 +51,7 @@ def submit(
         raise NumhalError("a file of captions lacks the task's polls: `numhal questions` writes all that it asks")
     if any(each.labels not in ((), ("blind",)) for each in run.tasks.values()) or _has_two_replies(run):
         raise NumhalError(
-            "this log has replies that a run of numhal's tasks would not have: run those, and submit that"
+            "this log has prompts or replies that a run of numhal's tasks would not have: submit such a run"
         )
     require_answers(run, paths[0])
     manifest = run.manifest

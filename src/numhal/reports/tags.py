@@ -1,5 +1,7 @@
 """A task's documents, grouped by what their items are tagged with."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
@@ -9,6 +11,7 @@ from numhal.protocol.task import Document
 from numhal.reports.answers import Answered
 
 MOST_VALUES = 1000
+WITHOUT = "(none)"
 
 
 def values_by_tag(benchmark: Benchmark) -> dict[str, set[str]]:
@@ -35,14 +38,16 @@ def named_tags(names: Iterable[str], benchmarks: Iterable[Benchmark]) -> list[st
 
 
 def groups(answered: Answered, benchmark: Benchmark, tag: str) -> dict[str, list[int]]:
-    """The documents' places by value. A pair has a value only if both of its items have that one."""
+    """The documents' places by value. A pair has a value only if both of its items have that one. Empty if none has."""
     value_of, items, places = _reader(tag), benchmark.items, defaultdict(list)
     for at, document in enumerate(answered.documents):
         golds = answered.task.gold(document).items()
         keyed = ((items.get((document["image_id"], label)), n) for label, n in golds)
         values = {value_of(item, n) if item else None for item, n in keyed}
-        if len(values) == 1 and (value := values.pop()) is not None:
-            places[value].append(at)
+        value = values.pop() if len(values) == 1 else None
+        places[WITHOUT if value is None else value].append(at)
+    if places.keys() <= {WITHOUT}:
+        return {}
     if len(places) > MOST_VALUES:
         raise NumhalError(f"the tag {tag!r} has {len(places):,} values, and a breakdown takes up to {MOST_VALUES:,}")
     return dict(sorted(places.items(), key=lambda each: in_order(each[0])))
@@ -61,6 +66,7 @@ def _plain(name: str) -> str:
     return name.strip().casefold().replace(" ", "_")
 
 
-def in_order(value: str) -> tuple[int, str]:
-    """Whole numbers by their size, and before any text."""
-    return (len(value), value) if value.isdecimal() else (10**9, value.casefold())
+def in_order(value: str) -> tuple[bool, float, str]:
+    """Numbers by their size, and before any text."""
+    is_number = re.fullmatch(r"-?\d{1,30}(?:\.\d+)?", value, re.ASCII)
+    return value == WITHOUT, float(value) if is_number else math.inf, value.casefold()

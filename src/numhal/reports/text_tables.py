@@ -40,11 +40,11 @@ def _verdicts(found: Verdicts) -> list[str]:
 
 
 def _corrections(done: Corrections) -> list[str]:
-    lines = [f"Corrections changed the gold of {done.changed:,} rows and left out {done.left_out:,}"]
+    lines = [f"Rows with a corrected count: {done.changed:,}. Left out: {done.left_out:,}"]
     if void := [
         _printable(f"  {item}, {column}: {text}") for item, gone in done.void.items() for column, text in gone.items()
     ]:
-        lines += [f"{len(void):,} follow-up questions no longer apply, and are not scored:", *void[:MOST_LISTED]]
+        lines += [f"Follow-up questions that no longer apply, and are not scored: {len(void):,}", *void[:MOST_LISTED]]
         lines += [f"  and {len(void) - MOST_LISTED:,} more, which `numhal score --json` lists"] * (
             len(void) > MOST_LISTED
         )
@@ -90,10 +90,11 @@ def _groups_table(metrics: list[str], tag: str, groups: dict[str, Group]) -> str
             number(group.metrics[first].value),
             interval(group.metrics[first]),
             *(number(group.metrics[metric].value) for metric in others),
+            f"{group.commonest.answers}: {number(group.commonest.metrics[first])}" if group.commonest else "",
         ]
         for value, group in groups.items()
     ]
-    return _table([_printable(tag), "rows", first, "95% interval", *others], rows)
+    return _table([_printable(tag), "rows", first, "95% interval", *others, f"{first} if always"], rows)
 
 
 def _printable(text: str) -> str:

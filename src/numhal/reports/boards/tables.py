@@ -8,6 +8,7 @@ from msgspec import Struct
 from numhal.protocol import count, suite
 from numhal.protocol.commonest import Baseline
 from numhal.protocol.metrics import HINDRANCES
+from numhal.protocol.signatures import has_rows
 from numhal.reports import wording
 from numhal.reports.boards.recipes import Recipe
 from numhal.reports.boards.submission import Submission
@@ -125,7 +126,11 @@ def _board(recipe: Recipe, entries: dict[str, Submission], scored: dict[str, Sco
         "headline": [
             (name, key, title, task.metrics[key].digits)
             for name, task in suite.TASKS.items()
-            if name in signatures or (task in suite.PAPER_TASKS and recipe.kind != "public")
+            if (
+                has_rows(signatures[name])
+                if name in signatures
+                else task in suite.PAPER_TASKS and recipe.kind != "public"
+            )
             for key, title in task.headline.items()
         ],
         "commonest": {

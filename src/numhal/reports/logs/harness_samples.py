@@ -21,6 +21,7 @@ from numhal.runs.reply_rows import Given, reply_of
 from numhal.runs.sample_files import Logged, names_in, read_samples
 
 TOOL = "lmms-eval"
+LOGGED_ONLY = "the logged rows only, of a set of unknown size"
 WITH_CAPTION = "its prompts held the caption, which states the count"
 # Its tasks on the public sets, and ours.
 _PUBLIC = {
@@ -28,8 +29,12 @@ _PUBLIC = {
     "countbench": "numhal_countbenchqa_count",
     "pixmo_count": "numhal_pixmo_count",
 }
+_LONGEST_PROMPT = 2000
 _RIGHT = ("acc", "exact_match", "fsc147_exact_match")
 _COUNT = re.compile(r"\d{1,9}", re.ASCII)
+_QUESTION = re.compile(r"(?:^|(?<=[.?!\n]))[^.?!\n]*?how many[^?\n]*\??", re.IGNORECASE)
+# With these, a target may be an option's number.
+_OPTIONS = re.compile(r"(?:^|\s)\(?[A0-1][.):] .*\s\(?[B1-2][.):] ", re.DOTALL)
 
 
 def from_samples(paths: Sequence[Path], data: StrPath | None, tasks: Sequence[Task], opened: Opener) -> Run:
@@ -53,12 +58,17 @@ def _entries(path: Path, data: StrPath | None, tasks: Sequence[Task], opened: Op
         return (benchmark := opened(data)), list(pope_answers.entries_of(path, _polls(path, rows), benchmark, tasks))
     if data and (benchmark := opened(data)).record.provenance.kind == "public":
         task = next(each for each in TASKS.values() if each.data == benchmark.record.source and each.base is count.TASK)
-    elif not all(_COUNT.fullmatch(row.target) and "how many" in row.asked.lower() for row in rows):
+    elif not all(map(_asks_for_a_count, rows)):
         raise NumhalError(f"{path} has samples of neither a numhal task, nor pope, nor a counting task")
     else:
-        questions = {row.doc_id: (re.split(r"(?<=\?)", row.asked)[0], int(row.target)) for row in rows}
+        questions = {row.doc_id: (_QUESTION.findall(row.asked[:_LONGEST_PROMPT])[-1], int(row.target)) for row in rows}
         benchmark, task = open_logged(named or "a counting task", questions), count.TASK
     return benchmark, list(_counts(path, rows, benchmark, task))
+
+
+def _asks_for_a_count(row: Logged) -> bool:
+    asked = row.asked[:_LONGEST_PROMPT]
+    return bool(_COUNT.fullmatch(row.target) and _QUESTION.search(asked) and not _OPTIONS.search(asked))
 
 
 def _ours(path: Path, rows: list[Logged], benchmark: Benchmark, named: Task | None) -> list[Entry]:
@@ -88,7 +98,9 @@ def _ours(path: Path, rows: list[Logged], benchmark: Benchmark, named: Task | No
         return []
     # A YAML file may give a task another name. Of those that fit, it is the one whose metrics are the log's.
     candidates = (
-        [named] if named else sorted(TASKS.values(), key=lambda task: -len(task.metrics.keys() & rows[0].columns))
+        [named]
+        if named
+        else sorted(TASKS.values(), key=lambda task: (-len(task.metrics.keys() & rows[0].columns), not task.data))
     )
     if not (task := next((each for each in candidates if benchmark.serves(each) and fits(each)), None)):
         raise NumhalError(f"{path} does not answer the questions of {benchmark.title}: name its own with --data")
@@ -136,4 +148,6 @@ def _counts(path: Path, rows: list[Logged], benchmark: Benchmark, task: Task) ->
         right = next((row.columns[name] for name in _RIGHT if name in row.columns), None)
         has_caption = task.name == _PUBLIC["countbenchqa"] and "\n\n" in row.asked and at > 0
         replies = {document["question"]: Given(reply, row.asked)} if (reply := reply_of(row.response)) else {}
-        yield Entry(task, document, replies, {} if right is None else judged(right), (WITH_CAPTION,) * has_caption)
+        labels = (WITH_CAPTION,) * has_caption + (LOGGED_ONLY,) * (not task.data)
+        # A share, or a value of the task's own making, is no verdict.
+        yield Entry(task, document, replies, judged(right) if right in (0, 1) else {}, labels)
