@@ -74,7 +74,7 @@ def test_such_items_are_asked_scored_and_shown(server, monkeypatch):
         "&lt;b&gt;left",
         "binary</code> by light",
         "(none)",
-        "shelves are empty?: 7",
+        "shelves are empty? 7",
     ):
         assert shown in page
     assert "<tr><th>0</th>" in page and "By category" not in page
