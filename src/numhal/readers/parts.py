@@ -5,7 +5,7 @@ import re
 from numhal.protocol.records import Subject
 from numhal.readers.claims import Claim
 from numhal.readers.more import ALSO, FURTHER, VAGUE
-from numhal.readers.objects import Mention, without_name
+from numhal.readers.objects import AFTER_A_NOUN, Mention, mentions, without_name
 from numhal.readers.referents import COLOUR, places_of_kinds
 from numhal.readers.text import DOUBT, preceding, sentences
 from numhal.readers.topic import PICTURE, is_only_an_answer
@@ -24,6 +24,10 @@ MORE_UNNAMED = re.compile(
     rf"{_AND}(?:\w+ ){{0,2}}{FURTHER}(?: ones?)?(?= (?:is|are|in|on|at|by|behind|near|further)\b|[.,]|$)"
 )
 _OTHER_ONES = re.compile(rf"{_AND}(?!no |the )(?:\w+ ){{1,3}}ones?(?= (?:is|are|in|on|at|by|behind|near)\b|[.,]|$)")
+_ONE_OF_THEM = re.compile(rf"\ban? (?:(?!(?:{VAGUE}|{PICTURE}|of|with|and|total)\b)[a-z-]+ ){{0,2}}$")
+_ARTICLE = re.compile(r"\ban? ")
+_WITH_ONE = re.compile(r"(?: [a-z]+){1,3} with( an?(?: [a-z]+){1,2})(?=[.,;]|$)")
+_TURN = re.compile(r"[:;(]| - |\b(?:but|while|whereas|so|making)\b")
 _MANY_OF_THEM = re.compile(rf"\b{VAGUE}(?: \w+)? $")
 # What stands between the numbers of "3 red and 2 green apples".
 _LACKS_ITS_NOUN = re.compile(
@@ -130,8 +134,23 @@ def _speaks_of_more(text: str, claim: Claim, end: int, named: list[Mention], nam
     starts = [*(each.start for each in named), *(claim.end + at for at in places_of_kinds(clause, name))]
     if any(claim.end < at < end and _MORE_OF_THEM.search(preceding(text, at)) for at in starts):
         return True
+    if _has_one_more_beside(text, claim, name):
+        return True
     after_many = any(each.end < claim.start and _MANY_OF_THEM.search(preceding(text, each.start)) for each in named)
     return after_many and not _COUNTING.search(preceding(text, claim.start))
+
+
+def _has_one_more_beside(text: str, claim: Claim, name: Subject) -> bool:
+    """As in "a man and two children", "a woman is holding two babies" and "two children with a man"."""
+    lead = preceding(text, claim.start) if _ADDITION.search(claim.before) else _TURN.split(claim.before)[-1]
+    company = _WITH_ONE.match(claim.after)
+    return any(_names_one(each, name) for each in (lead, company[1] if company else "") if _ARTICLE.search(each))
+
+
+def _names_one(words: str, name: Subject) -> bool:
+    spans = {at: at + len(re.split(r"\W", words[at:])[0]) for at in places_of_kinds(words, name)}
+    spans |= {each.start: each.end for each in mentions(words, name) if each.name}
+    return any(_ONE_OF_THEM.search(words, 0, start) and AFTER_A_NOUN.match(words, end) for start, end in spans.items())
 
 
 def _is_of_one_place(text: str, claim: Claim, end: int, later: list[Claim]) -> bool:
