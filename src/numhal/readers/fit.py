@@ -1,12 +1,14 @@
 """Whether the words around a number describe the objects that were asked about, or others of their kind."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from numhal._util.inflection import likely_singulars
 from numhal.readers.asked import KNOWN_NAMES, Asked
 from numhal.readers.phrases import ADJECTIVES, AUXILIARIES, COLOURS, DETERMINERS, PEOPLE, PREPOSITIONS, RELATIVES
+from numhal.readers.ties import Phrase, phrases_in
 from numhal.readers.topic import is_only_an_answer
 from numhal.readers.vocabulary import words_in
 
@@ -51,6 +53,8 @@ def _stems(words: str) -> frozenset[str]:
 # A reply may leave these out: "2 have hats" and "2 in hats" are wearing them.
 _OPTIONAL = _stems("on wear hold")
 _POSTURES = _stems("sitting standing lying")
+_HAVING = _OPTIONAL | _POSTURES | _stems("riding sporting")
+_ADJECTIVES = _stems(" ".join(ADJECTIVES))
 _COLOURS = _stems(" ".join(COLOURS))
 # One of each rules out the others.
 _OPPOSED = (
@@ -59,6 +63,7 @@ _OPPOSED = (
     *map(_stems, ("sitting standing lying walking", "top bottom", "front back", "open closed", "full empty")),
     *map(_stems, ("large small", "on off", "fully partially")),
 )
+_ON_SOMETHING = re.compile(r"\bon (?:the|an?|top)\b")
 _IS_SO = re.compile(rf"\b(?:is|are) (?!(?:{'|'.join(sorted(PREPOSITIONS))})\b|\w+(?:ing|ed) \w)")
 
 
@@ -70,10 +75,21 @@ class Wanted(NamedTuple):
     is_negated: bool
     # Whether some of the kind are likely to fail it, as with "red" and "wearing hats" but not "on the table".
     is_selective: bool
+    # What the condition says of the objects themselves: the "missing" of "are missing from the pizza".
+    predicate: frozenset[str]
 
     @property
     def stems(self) -> frozenset[str]:
         return (self.describing | self.condition) - _OPTIONAL or self.condition
+
+
+class _Tie(NamedTuple):
+    """The role of a word in its clause."""
+
+    relation: str
+    # Of an adjective, the words for the thing that it describes, unless that is the counted object.
+    owner: frozenset[str]
+    is_worn: bool
 
 
 @lru_cache(maxsize=1024)
@@ -91,7 +107,8 @@ def wanted_by(asked: Asked) -> Wanted:
     is_selective = (
         is_negated or (bool(condition) and not is_a_place) or not ADJECTIVES.isdisjoint(asked.describing.split())
     )
-    return Wanted(describing, condition, is_negated, is_selective)
+    own = " ".join(word for each in phrases_in(asked.condition) if not each.is_apart for word in each.words)
+    return Wanted(describing, condition, is_negated, is_selective, content(own, asked) - _OPTIONAL - _POSTURES)
 
 
 def _index(words: list[str], word: str) -> int:
@@ -127,6 +144,8 @@ def fit_of(lead: str, describing: str, condition: str, asked: Asked) -> Fit:
     said, own = before | after | content(lead, asked), wanted.describing | wanted.condition
     if any(own & group and (before | after) & group and not own & group & said for group in _OPPOSED):
         return "rival"
+    if _is_tied_otherwise(f"{near}, {describing}, {condition}", asked):
+        return "rival"
     is_negated = bool(NEGATION.search(f"{near} {describing} {condition}"))
     if is_negated != wanted.is_negated and (is_negated or said & wanted.stems):
         return "rival"
@@ -136,5 +155,51 @@ def fit_of(lead: str, describing: str, condition: str, asked: Asked) -> Fit:
     # "3 brown dogs" may be those on the bed, and "3 cars in the street" the red ones.
     if missing & wanted.condition and (after or (before and wanted.is_selective)):
         return "rival"
+    # "The pizza has 8 slices" takes up the question, and leaves out that they were eaten.
+    if wanted.predicate and wanted.predicate <= missing and said & wanted.condition:
+        return "rival"
     is_described = before or (after and _IS_SO.search(condition))
     return "rival" if missing & wanted.describing and wanted.is_selective and is_described else "silent"
+
+
+def _is_tied_otherwise(clause: str, asked: Asked) -> bool:
+    """Whether a word of the question is there only in another role, as in "away from the camera" or "a red bus"."""
+    # The lights that are on are not those on the ceiling.
+    if wanted_by(asked).condition == {"on"} and "on" not in content(_ON_SOMETHING.sub("", clause), asked):
+        return bool(_ON_SOMETHING.search(clause))
+    questioned, said = (_ties(each, asked) for each in (f"{asked.describing}, {asked.condition}", clause))
+    return any(
+        not any(_agree(one, other) for one in questioned[stem] for other in said[stem])
+        for stem in questioned.keys() & said.keys()
+    )
+
+
+def _ties(clause: str, asked: Asked) -> dict[str, set[_Tie]]:
+    ties: dict[str, set[_Tie]] = {}
+    for phrase in phrases_in(clause):
+        for stem, tie in _ties_within(phrase, asked):
+            ties.setdefault(stem, set()).add(tie)
+    return ties
+
+
+def _ties_within(phrase: Phrase, asked: Asked) -> Iterator[tuple[str, _Tie]]:
+    condition, names = wanted_by(asked).condition, _names(*asked.name)
+    opener = _content_of(phrase.opener)
+    # Those who are selling hats do not have them on.
+    verb = opener if phrase.opener.endswith("ing") and opener not in condition | _HAVING else ""
+    is_worn = phrase.opener in ("in", "with") or opener == "wear" or "wear" in map(_content_of, phrase.words)
+    owner: frozenset[str] = frozenset()
+    for stem in filter(None, map(_content_of, reversed(phrase.words))):
+        if stem in _ADJECTIVES:
+            is_anothers = (phrase.is_apart or phrase.opener or is_worn) and owner.isdisjoint(names)
+            yield stem, _Tie("at", owner - {opener} if is_anothers else frozenset(), is_worn)
+        else:
+            owner |= {stem}
+            if stem in condition - _OPTIONAL:
+                yield stem, _Tie(phrase.relation or verb or "at", frozenset(), is_worn)
+
+
+def _agree(asked: _Tie, said: _Tie) -> bool:
+    # "Wearing blue" is met by a blue shirt, and "are blue" is not.
+    is_any_garment = asked.is_worn and said.is_worn and not asked.owner
+    return asked.relation == said.relation and (not said.owner or bool(asked.owner & said.owner) or is_any_garment)

@@ -31,7 +31,7 @@ ADJECTIVES = COLOURS | _words(
 PEOPLE = frozenset(("person", *SYNONYMS["person"], *KINDS["person"], "worker", "someone"))
 # After these comes more of the name: "metal watering can".
 _DESCRIBING = ADJECTIVES - PEOPLE | _words("wooden metal plastic leather steel glass paper electric and or")
-_LIVING = PEOPLE | {word for each in CREATURES for word in (each, *SYNONYMS[each], *KINDS.get(each, ()))} | {"animal"}
+LIVING = PEOPLE | {word for each in CREATURES for word in (each, *SYNONYMS[each], *KINDS.get(each, ()))} | {"animal"}
 _NOUN_LIKE_A_PARTICIPLE = re.compile(
     r"[^aeiouy]*(?:ing|ed)|\w*(?:thing|eed|[^b]bed|string|spring)|(?:bob|dog)sled|(?:wood|tool)shed|moped|hundred"
     r"|(?:earr|keyr|build|paint|draw|ceil|rail|awn|pudd|dumpl|dress|topp|fill|frost|ic|stuff|season|bedd|cloth|legg"
@@ -118,4 +118,4 @@ def _acts(previous: str, word: str, following: str) -> bool:
         return False
     if not word.endswith("ing"):
         return is_plural or (word in ("painted", "colored", "coloured", "dyed") and following in COLOURS)
-    return is_plural or word in _DONE_BY_ANYTHING or (word in _DONE_BY_THE_LIVING and previous in _LIVING)
+    return is_plural or word in _DONE_BY_ANYTHING or (word in _DONE_BY_THE_LIVING and previous in LIVING)

@@ -59,8 +59,12 @@ def statements_in(text: str, claims: list[Claim], asked: Asked) -> tuple[list[St
             if not content(describing.rstrip().rpartition(" ")[2], asked) & wanted.describing:
                 describing = describing.rstrip().rpartition(" ")[0]
         # In "5 red cars, and 2 are parked", the 2 are red.
-        if is_bare and wanted.condition and wanted.describing <= content(preceding(text, claim.start), asked):
+        earlier = content(preceding(text, claim.start), asked) if is_bare and wanted.condition else frozenset()
+        if is_bare and wanted.condition and wanted.describing <= earlier:
             describing = asked.describing
+        # In "9 slices of pizza, and 2 are left", they are of pizza.
+        if is_bare and (place := _before_the_verb(asked)) and content(place, asked) <= earlier:
+            condition = f"{condition}, {place}"
         # In "I do not see any", the "not" is the zero's.
         lead = NEGATION.sub("", lead) if claim.value == 0 and not text[claim.start].isdigit() else lead
         fit = fit_of(lead, describing, condition, asked)
@@ -85,6 +89,13 @@ def _noun_of(clause: str) -> str:
     ends = AUXILIARIES | PREPOSITIONS | RELATIVES
     end = next((at for at, word in enumerate(words) if word in ends or (at > 1 and is_a_participle(word))), len(words))
     return " ".join(words[:end])
+
+
+def _before_the_verb(asked: Asked) -> str:
+    """The "on the sign" of "how many letters on the sign are red"."""
+    words = asked.condition.split()
+    verb = next((at for at, word in enumerate(words) if word in AUXILIARIES), 0)
+    return " ".join(words[:verb]) if wanted_by(asked).predicate else ""
 
 
 def _follows_a_verb(words: str) -> bool:
