@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 
 import pyarrow as pa
@@ -117,9 +118,9 @@ def _tables(sample: Sample) -> dict[str, pa.Table]:
 def _table(task: Task, sample: Sample) -> pa.Table | None:
     if (rows := task.documents(sample)) is None:
         return None
-    table = pa.Table.from_pylist(rows) if rows else pa.table({"id": [], "image_id": []})
+    names = list(rows[0]) if rows else ["id", "image_id"]
+    columns = {name: pa.array(list(map(itemgetter(name), rows))) for name in names}
     # A column without any value is one of text, or else one that only some sources have.
-    empty = {each.name for each in table.schema if pa.types.is_null(each.type)}
-    kept = (each for each in table.schema if each.name not in empty & {"own_words", "tags"})
-    types = {each.name: pa.string() if each.name in empty else each.type for each in kept}
-    return table.select(list(types)).cast(pa.schema(types))
+    empty = {name for name, column in columns.items() if pa.types.is_null(column.type)}
+    columns |= {name: pa.nulls(len(rows), pa.string()) for name in empty}
+    return pa.table({name: each for name, each in columns.items() if name not in empty & {"own_words", "tags"}})

@@ -30,6 +30,7 @@ from numhal.protocol.records import Box, Contents, ImageId, Item
 from numhal.protocol.subjects import subject_of
 from numhal.readers.vocabulary import SYNONYMS
 
+_WHOLE_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.0)?", re.ASCII)
 _UNNAMED_DETECTOR = "a detector that the file does not name"
 
 
@@ -139,7 +140,7 @@ def _boxes(rows: list[Annotation]) -> list[Box]:
 def _image_ids(coco: CocoFile) -> dict[Id, ImageId]:
     """Ids of one type, as a column needs: integers if all of them are."""
     ids = [image.id for image in coco.images]
-    whole = all(re.fullmatch(r"-?(?:0|[1-9]\d{0,17})(?:\.0)?", str(each), re.ASCII) for each in ids)
+    whole = all(map(_WHOLE_NUMBER.fullmatch, map(str, ids)))
     typed: list[ImageId] = [int(str(each).removesuffix(".0")) if whole else str(each) for each in ids]
     require_distinct("photo id", typed)
     return dict(zip(ids, typed, strict=True))

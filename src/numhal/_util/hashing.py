@@ -2,11 +2,15 @@
 
 from hashlib import blake2b
 
+_EMPTY = blake2b(digest_size=16)
+
 
 def digest(*parts: object, length: int = 16) -> str:
     """A hexadecimal fingerprint of the parts' text."""
-    text = "\x1f".join(map(str, parts))
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()[:length]
+    # Copying a hash is quicker than making one, and a build takes some hundred thousand.
+    found = _EMPTY.copy()
+    found.update("\x1f".join(map(str, parts)).encode("utf-8", "surrogatepass"))
+    return found.hexdigest()[:length]
 
 
 def draw(choices: int, *identity: object) -> int:

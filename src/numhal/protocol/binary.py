@@ -4,6 +4,7 @@ Zhang, Zhang and Wan, arXiv:2403.01373. `truth`, `own` and `near` are the paper'
 """
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from operator import itemgetter
 
 from numhal._util.hashing import draw
@@ -54,6 +55,7 @@ def question(subject: Subject, claimed: int) -> str:
     return f"{claim(subject, claimed)} Answer yes or no."
 
 
+@lru_cache(maxsize=4096)
 def prompt(subject: Subject, claimed: int) -> Claim:
     return Claim(question(subject, claimed), (subject,), claimed=claimed)
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, groupby
+from heapq import nsmallest
+from itertools import chain, combinations, groupby
 from math import comb
 from typing import NamedTuple
 
@@ -52,10 +53,12 @@ def k_uniform(items: Iterable[Item], k: int, seed: int) -> list[Item]:
     cells: dict[tuple[str, int], list[Item]] = defaultdict(list)
     for item in items:
         cells[item.label, item.count].append(item)
-    kept = []
-    for (label, _), cell in cells.items():
-        kept += sorted(cell, key=lambda item: digest(seed, "sample", item.image_id, label))[:k]
-    return in_order(kept, seed)
+
+    def rank(item: Item) -> str:
+        return digest(seed, "sample", item.image_id, item.label)
+
+    kept = (cell if len(cell) <= k else nsmallest(k, cell, rank) for cell in cells.values())
+    return in_order(chain.from_iterable(kept), seed)
 
 
 def in_order(items: Iterable[Item], seed: int) -> list[Item]:
