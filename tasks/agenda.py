@@ -7,7 +7,7 @@ from numhal.protocol.readings import ReadingTable
 from numhal.protocol.records import ImageId, Reply
 from numhal.protocol.suite import Question, pending
 from numhal.protocol.task import Document, Task
-from numhal.tasks.continuation import Continuation, Job
+from numhal.tasks.continuation import Continuation, Job, Outcome
 
 # So many photos in a row without one reply mean an outage, and not a few bad requests.
 PHOTOS_FOR_AN_OUTAGE = 5
@@ -25,7 +25,7 @@ class Agenda:
     ) -> None:
         self._documents, self._readings, self._on_photo = documents, readings, on_photo
         self._first_budget, self._continuation = budgets[0], Continuation(budgets)
-        # Each photo's questions that await their last reply.
+        # How many of each photo's questions await their last reply, in the order in which the photos began.
         self._open: Counter[ImageId] = Counter()
         self._silent = 0
         # Jobs that a reply about another photo has made due.
@@ -56,23 +56,31 @@ class Agenda:
 
     def take(self, job: Job, reply: Reply | None) -> list[Job]:
         """Note a reply, or None for a failure. Gives what is now due about the same photo."""
-        last_replies, again = self._continuation.after(job, reply)
+        photo, due = job.question.image_id, defaultdict[ImageId, list[Job]](list)
         if reply is None:
             self.failed.add(job.question)
+            self._silent += self._open[photo] == 1 and photo not in self._readings
+            self._close(job.question, due)
         else:
             self._silent = 0
-        self.keep(last_replies)
-        due = defaultdict(list)
-        for each in again:
-            due[each.question.image_id].append(each)
-        for question in [*last_replies, *[job.question] * (reply is None)]:
-            self._open[photo := question.image_id] -= 1
-            if not self._open[photo]:
-                self._silent += reply is None and photo not in self._readings
-                due[photo] += self._wave(photo)
-        own = due.pop(job.question.image_id, [])
+        self._apply(self._continuation.after(job, reply), due)
+        if self._continuation.waiting:
+            self._apply(self._continuation.settled(*next(iter(self._open.items()))), due)
+        own = due.pop(photo, [])
         self.set_aside += filter(None, due.values())
         return own
+
+    def _apply(self, outcome: Outcome, due: dict[ImageId, list[Job]]) -> None:
+        self.keep(outcome.last_replies)
+        for job in outcome.again:
+            due[job.question.image_id].append(job)
+        for question in outcome.last_replies:
+            self._close(question, due)
+
+    def _close(self, question: Question, due: dict[ImageId, list[Job]]) -> None:
+        self._open[photo := question.image_id] -= 1
+        if not self._open[photo]:
+            due[photo] += self._wave(photo)
 
     def keep(self, replies: Mapping[Question, Reply]) -> None:
         self.unsaved |= replies

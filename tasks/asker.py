@@ -80,6 +80,12 @@ class Asker:
         return read, made or self._generated
 
     @property
+    def unreturned(self) -> dict[Question, Reply]:
+        """The replies that had come when `ask` was interrupted, if the backend tells."""
+        found = self._stock.unreturned if isinstance(self._stock, ServedBackend) else {}
+        return {Question(**self._rows[row]): reply for row, reply in found.items() if reply}
+
+    @property
     def is_out_of_tokens(self) -> bool:
         """Whether --max_tokens is used up."""
         return is_budget_exceeded()

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from numhal.protocol.records import Reply
+from numhal.protocol.records import ImageId, Reply
 from numhal.protocol.suite import Question
 from numhal.readers.reading import needs_more_tokens, only_loops
 
@@ -17,8 +17,6 @@ class Job(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Of any photos, since one trial settles all the loops that have waited for it."""
-
     last_replies: dict[Question, Reply]
     again: list[Job]
 
@@ -29,39 +27,40 @@ class Continuation:
         self._trials_left = TRIALS
         self._trials: set[Job] = set()
         self._loops_end = False
-        self._waiting: dict[Job, Reply] = {}
+        # Loops that wait for the trials, as jobs with the larger budget.
+        self.waiting: dict[ImageId, dict[Job, Reply]] = {}
 
     def after(self, job: Job, reply: Reply | None) -> Outcome:
         """None stands for a request that failed."""
-        outcome, question = Outcome({}, []), job.question
-        is_cut = (
-            reply is not None
-            and (job.budget in self._larger or job in self._trials)
-            and needs_more_tokens(question.prompt, reply)
-        )
-        if job in self._trials:
-            self._trials.remove(job)
-            self._trials_left += reply is None
-            self._loops_end |= reply is not None and not is_cut
-        if reply is not None and is_cut and job.budget in self._larger:
-            larger = Job(question, self._larger[job.budget])
-            if only_loops(reply):
-                self._waiting[larger] = reply
-            else:
-                outcome.again.append(larger)
-        elif reply is not None:
-            outcome.last_replies[question] = reply
-        self._settle(outcome)
-        return outcome
+        question, is_trial = job.question, job in self._trials
+        self._trials.discard(job)
+        if reply is None:
+            self._trials_left += is_trial
+            return Outcome({}, [])
+        self._loops_end |= is_trial and not needs_more_tokens(question.prompt, reply)
+        if job.budget not in self._larger or not needs_more_tokens(question.prompt, reply):
+            return Outcome({question: reply}, [])
+        larger = Job(question, self._larger[job.budget])
+        if self._loops_end or not only_loops(reply):
+            return Outcome({}, [larger])
+        self.waiting.setdefault(question.image_id, {})[larger] = reply
+        return Outcome({}, [])
 
-    def _settle(self, outcome: Outcome) -> None:
-        while self._waiting and (self._loops_end or self._trials_left or not self._trials):
-            reply = self._waiting.pop(job := next(iter(self._waiting)))
+    def settled(self, earliest: ImageId, its_open: int) -> Outcome:
+        """Trials come from the earliest open photo, once only loops are left of it: replies may come in any order."""
+        if self._loops_end or not (self._trials_left or self._trials):
+            loops = {job: reply for each in self.waiting.values() for job, reply in each.items()}
+            self.waiting.clear()
             if self._loops_end:
-                outcome.again.append(job)
-            elif self._trials_left:
-                self._trials_left -= 1
-                self._trials.add(job)
-                outcome.again.append(job)
-            else:
-                outcome.last_replies[job.question] = reply
+                return Outcome({}, list(loops))
+            return Outcome({job.question: reply for job, reply in loops.items()}, [])
+        if len(own := self.waiting.get(earliest, {})) < its_open:
+            return Outcome({}, [])
+        trials = sorted(own, key=lambda job: job.question.prompt.text)[: self._trials_left]
+        self._trials_left -= len(trials)
+        self._trials.update(trials)
+        for job in trials:
+            del own[job]
+        if not own:
+            del self.waiting[earliest]
+        return Outcome({}, trials)

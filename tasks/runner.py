@@ -108,7 +108,12 @@ class Runner:
             wave, due = due, []
             for budget in self._asker.budgets:
                 jobs = [job for job in wave if job.budget == budget]
-                replies = self._ask([job.question for job in jobs], budget)
+                try:
+                    replies = self._ask([job.question for job in jobs], budget)
+                except KeyboardInterrupt:
+                    for question, reply in self._asker.unreturned.items():
+                        self._agenda.take(Job(question, budget), reply)
+                    raise
                 due += [each for job in jobs for each in self._agenda.take(job, replies.get(job.question))]
             due += chain.from_iterable(self._agenda.jobs(()))
             self._save_if_due()

@@ -8,20 +8,20 @@ from email.utils import parsedate_to_datetime
 
 # Unless the user says how many.
 FIRST, MOST = 4, 128
-# A quarter of the clients' timeout. A server that takes so long has a queue already.
-SLOW_SECONDS = 150
-# A server that asks for a longer wait, or has turned every request away for so long, has run out of quota.
+# A server that asks for a longer wait, or has failed every request for so long, is down or out of quota.
 PATIENCE_SECONDS = 300
-_LONGEST_OWN_PAUSE = 30
+LONGEST_PAUSE = 30
+_SHORTEST_PAUSE = 0.02
 
 
 class Pacing:
     """As in TCP: the number doubles until the server objects, is then halved, and creeps back."""
 
-    def __init__(self, first: int, most: int, first_pause: float) -> None:
+    def __init__(self, first: int, most: int, first_pause: float, timeout: float) -> None:
         self._window, self._most, self._first_pause = float(first), most, first_pause
+        # A server that takes so long has a queue already.
+        self._slow = timeout / 4
         self._halved_at = -math.inf
-        self._turned_away_since: float | None = None
         self._objections = 0
         self.paused_until = 0.0
 
@@ -30,8 +30,8 @@ class Pacing:
         return int(self._window)
 
     def answered(self, sent_at: float) -> None:
-        self._turned_away_since, self._objections = None, 0
-        if time.monotonic() - sent_at < SLOW_SECONDS:
+        self._objections = 0
+        if time.monotonic() - sent_at < self._slow:
             self._window = min(self._window + (1 if self._halved_at < 0 else 1 / self._window), self._most)
 
     def overloaded(self, sent_at: float) -> bool:
@@ -41,17 +41,12 @@ class Pacing:
         self._window, self._halved_at = max(1, self._window / 2), time.monotonic()
         return True
 
-    def turned_away(self, sent_at: float, wait: float | None) -> bool:
-        """Slow down after a 429, and say whether it is worth waiting."""
-        now = time.monotonic()
-        self._turned_away_since = self._turned_away_since or now
+    def turned_away(self, sent_at: float, wait: float | None) -> None:
+        """The pause grows for as long as no reply comes, even if the server asks for none."""
         self._objections += self.overloaded(sent_at)
-        if wait is None:
-            wait = min(self._first_pause * 2 ** min(self._objections - 1, 20), _LONGEST_OWN_PAUSE)
-        if now + wait - self._turned_away_since > PATIENCE_SECONDS:
-            return False
-        self.paused_until = max(self.paused_until, now + wait)
-        return True
+        first = max(self._first_pause if wait is None else 0, _SHORTEST_PAUSE)
+        own = min(first * 2 ** min(self._objections - 1, 20), LONGEST_PAUSE)
+        self.paused_until = max(self.paused_until, time.monotonic() + max(own, wait or 0))
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -5,6 +5,7 @@ The backends encode the photo as PNG for each prompt, and let the server drain a
 
 import base64
 import io
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -13,7 +14,7 @@ from lmms_eval.api.instance import Instance
 from lmms_eval.models.model_utils.usage_metrics import is_budget_exceeded, log_usage
 from loguru import logger
 
-from numhal.data.pictures import plain_suffix
+from numhal.data.pictures import plain_suffix, says_where
 from numhal.protocol.records import ImageId, Reply
 from numhal.tasks import patches
 from numhal.tasks.backends import pacing
@@ -25,7 +26,6 @@ from numhal.tasks.blind import Photos
 
 # The backends take a model with one of these in its name for one that refuses `max_tokens`.
 _NEWER_MODELS = ("o1", "o3", "o4", "gpt-5")
-_LONGEST_PAUSE = 30
 
 
 def is_served_directly(backend: Any) -> bool:
@@ -57,13 +57,17 @@ class ServedBackend(StockBackend):
         first, most = (given, given) if given else (pacing.FIRST, pacing.MOST)
         if backend.adaptive_concurrency:
             most = backend.adaptive_config.max_concurrency
-        self._pacing = pacing.Pacing(min(first, most), most, backend.retry_backoff_s)
+        timeout = getattr(client.timeout, "read", client.timeout)
+        self._pacing = pacing.Pacing(min(first, most), most, backend.retry_backoff_s, timeout or math.inf)
         pauses = (
-            min(backend.retry_backoff_s * 2**at, _LONGEST_PAUSE) for at in range(min(backend.max_retries, 999) - 1)
+            min(backend.retry_backoff_s * 2**at, pacing.LONGEST_PAUSE)
+            for at in range(min(backend.max_retries, 999) - 1)
         )
         self._pauses = [*pauses, *further_pauses]
         self._photos = photos
-        self._data_url = lru_cache(maxsize=2 * most)(self._encoded)
+        self._data_url = lru_cache(maxsize=most + pacing.FIRST)(self._encoded)
+        # By row: the replies of a call of `replies` that has not returned.
+        self.unreturned: dict[int, Reply | None] = {}
 
     def stream(self, photos: Iterator[list[Instance]], take: Take) -> None:
         with patches.applied(patches.with_running_budget()):
@@ -75,14 +79,13 @@ class ServedBackend(StockBackend):
         by_photo: dict[ImageId, list[Instance]] = {}
         for request in requests:
             by_photo.setdefault(self._row(request)["image_id"], []).append(request)
-        found: dict[int, Reply | None] = {}
 
         def take(request: Instance, reply: Reply | None) -> list[Instance]:
-            found[id(request)] = reply
+            self.unreturned[request.args[3]] = reply
             return []
 
         self.stream(iter(by_photo.values()), take)
-        return [found[id(request)] for request in requests]
+        return [self.unreturned.pop(request.args[3]) for request in requests]
 
     def _row(self, request: Instance) -> Mapping[str, Any]:
         *_, row, task, split = request.args
@@ -101,31 +104,30 @@ class ServedBackend(StockBackend):
         if name_of(backend) == "openai" and any(each in backend.model_version for each in _NEWER_MODELS):
             stock["max_completion_tokens"] = None
         response = self._service.call(self._send, settings["max_new_tokens"], **stock)
-        self._log_usage(response.usage)
         if (reply := from_trailer(response.choices[0].message.content or "")) is None:
             raise RuntimeError("the model called a tool, and none was offered")
+        self._log_usage(response.usage, reply)
         self._note_temperature()
         return self._until_stop_string(reply)
 
     def _send(self, **request: Any) -> Any:
         return self._client.chat.completions.create(**request)
 
-    def _log_usage(self, usage: Any) -> None:
-        if usage:
-            thought = getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", 0)
-            log_usage(
-                self._backend.model_version, None, usage.prompt_tokens or 0, usage.completion_tokens or 0, thought or 0
-            )
+    def _log_usage(self, usage: Any, reply: Reply) -> None:
+        """Where a server counts no tokens, --max_tokens goes by the reply's words, as in the backend."""
+        read, made = (usage.prompt_tokens, usage.completion_tokens) if usage else (0, len(reply.text.split()))
+        thought = getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", 0)
+        log_usage(self._backend.model_version, None, read or 0, made or 0, thought or 0)
 
-    def _note_failure(self, error: Exception) -> None:
-        self.last_failure = str(error)
+    def _note_failure(self, error: Exception, is_final: bool) -> None:
+        self.last_failure = str(error) if is_final else self.last_failure
         logger.info(f"A request failed: {error}")
 
     def _encoded(self, image_id: ImageId) -> str:
         """The photo's own bytes where any server sees in them what our backends do."""
         kind, quality = compression()
         content = self._photos.content(image_id)
-        if not kind and (suffix := plain_suffix(content)):
+        if not kind and (suffix := plain_suffix(content)) and not says_where(content):
             kind = "JPEG" if suffix == ".jpg" else "PNG"
         else:
             kind = kind or "PNG"

@@ -207,6 +207,8 @@ class OpenAI(LiteLLM):
 
 
 class AsyncOpenAI(OpenAI):
+    """The backend sends requests itself only with an MCP server."""
+
     def interception(self, budget: int) -> patches.Change:
         # Each call has an event loop of its own, and a connection kept from the last one sends a request twice.
         client = self._backend.client.with_options(default_headers={"Connection": "close"})

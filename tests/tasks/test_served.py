@@ -27,13 +27,15 @@ BOTH = pytest.mark.parametrize("backend", ["openai", "async_openai"])
 
 @BOTH
 def test_a_plain_photo_goes_as_its_bytes_and_any_other_as_it_is_seen(backend, server, monkeypatch):
-    turned = Image.Exif()
+    turned, placed = Image.Exif(), Image.Exif()
+    placed[0x8825] = {1: "N"}
     turned[0x0112] = 6
     files = {
         1: world.encoded(world.picture(1), "JPEG", quality=100),
         2: world.encoded(world.picture(2), compress_level=1),
         3: world.encoded(world.picture(3), "JPEG", quality=100, exif=turned),
         4: world.encoded(world.picture(4).convert("RGBA")),
+        5: world.encoded(world.picture(5), "JPEG", quality=100, exif=placed),
     }
     world.write(Path(), {photo: world.COUNTS[photo] for photo in files})
     for photo, content in files.items():
@@ -43,6 +45,7 @@ def test_a_plain_photo_goes_as_its_bytes_and_any_other_as_it_is_seen(backend, se
     assert harness.evaluate(backend, server.arguments("perfect"))["numhal_count"]["accuracy"] == 1
     sent = {each["photo"]: base64.b64decode(each["encoded"]) for each in server.payloads}
     assert (sent[1], sent[2]) == (files[1], files[2])
+    assert sent[5].startswith(b"\x89PNG") and not Image.open(io.BytesIO(sent[5])).getexif()
     seen = [Image.open(io.BytesIO(sent[photo])) for photo in (3, 4)]
     assert [(each.format, each.mode, each.size) for each in seen] == [
         ("PNG", "RGB", (30, 40)),
@@ -108,6 +111,48 @@ def test_a_used_up_quota_or_a_wrong_key_ends_the_run_at_once(status, advice, ser
     assert len(asked) == len(set(asked)) < 30
 
 
+def test_one_request_that_is_always_refused_holds_up_no_other(server):
+    refused = []
+
+    def fails(*asked):
+        return asked == (refused or [asked])[0] and not refused.append(asked)
+
+    server.fails, server.failure, server.advice = fails, 429, {"Retry-After": "0"}
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(NumhalError, match="requests failed.*429"):
+        patch.setattr("numhal.tasks.backends.dispatch.PATIENCE_SECONDS", 1)
+        harness.evaluate("openai", server.arguments("random", num_concurrent=1), ["numhal_count"])
+    assert len({photo for photo, _ in server.answered} - {refused[0][0]}) == 14 and len(refused) < 20
+
+
+def test_a_server_that_stops_answering_is_given_up_without_trying_the_backlog(monkeypatch):
+    monkeypatch.setattr("numhal.tasks.backends.dispatch.PATIENCE_SECONDS", 0.05)
+    tries, taken = [], []
+
+    def send(request):
+        tries.append(request)
+        time.sleep(0.03)
+        raise OSError("timed out")
+
+    dispatcher = Dispatcher(send, pacing.Pacing(1, 1, 0, 600), [0] * 6, lambda *_: None, lambda: False)
+    dispatcher.run(iter([list(range(1, 200))]), lambda _, reply: taken.append(reply) or [])
+    assert taken == [None] * 199 and len(tries) < 7
+
+
+def test_ctrl_c_keeps_replies_under_use_cache_too(server, monkeypatch):
+    finish, finished = Dispatcher._finish, []
+
+    def interrupted(*arguments):
+        finish(*arguments)
+        finished.append(1)
+        if len(finished) == 20:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Dispatcher, "_finish", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        harness.evaluate("openai", server.arguments("perfect", num_concurrent=1), ["numhal_count"], use_cache="kept")
+    assert len(harness.stored_replies(harness.run_folders()[0])) == 20
+
+
 def test_each_form_of_retry_after_is_read():
     assert pacing.retry_after({"retry-after-ms": "250", "retry-after": "1"}) == 0.25
     assert 50 < pacing.retry_after({"retry-after": formatdate(time.time() + 60, usegmt=True)}) <= 60
@@ -115,10 +160,13 @@ def test_each_form_of_retry_after_is_read():
 
 
 def test_the_number_at_once_doubles_is_halved_once_for_a_burst_and_creeps_back():
-    paced, sent = pacing.Pacing(4, 16, 0), time.monotonic()
+    paced, sent = pacing.Pacing(4, 16, 0, 600), time.monotonic()
     for _ in range(20):
         paced.answered(sent)
-    assert paced.at_once == 16 and all(paced.turned_away(sent, 0) for _ in range(5)) and paced.at_once == 8
+    assert paced.at_once == 16
+    for _ in range(5):
+        paced.turned_away(sent, 0)
+    assert paced.at_once == 8
     for _ in range(9):
         paced.answered(sent)
     assert paced.at_once == 9
@@ -146,7 +194,7 @@ def test_ctrl_c_keeps_the_replies_that_have_come_and_waits_for_no_other():
             raise KeyboardInterrupt
         return []
 
-    dispatcher = Dispatcher(send, pacing.Pacing(4, 4, 0), (), print, lambda: False)
+    dispatcher = Dispatcher(send, pacing.Pacing(4, 4, 0, 600), (), print, lambda: False)
     with pytest.raises(KeyboardInterrupt):
         dispatcher.run(iter([["slow"], ["a"], ["b"], ["c"]]), take)
     never.set()
@@ -178,6 +226,9 @@ def test_replies_in_any_order_leave_nothing_unasked_and_ask_nothing_twice(seed, 
     again = sum(job.budget == 99 for job in asked)
     assert len(set(asked)) == len(asked) == len(agenda.unsaved) + again and len(finished) == len(documents)
     assert not any(map(agenda.pending, documents))
+    if not loops_end:
+        first = next(photo for photo in documents if photo % 2)
+        assert next(job for job in asked if job.budget == 99).question.image_id == first
     assert again == (sum(each.image_id % 2 for each in agenda.unsaved) if loops_end else 2)
 
 

@@ -14,7 +14,7 @@ from numhal.errors import NumhalError
 
 LARGEST_PHOTO = 2**30
 MOST_PIXELS = 150_000_000
-ORIENTATION = 0x0112
+ORIENTATION, _GPS = 0x0112, 0x8825
 
 _lock, _refusals, _refusing = threading.Lock(), ExitStack(), 0
 
@@ -76,3 +76,9 @@ def plain_suffix(content: bytes) -> str | None:
     image = Image.open(io.BytesIO(content))
     plain = image.mode == "RGB" and not image.has_transparency_data and image.getexif().get(ORIENTATION, 1) == 1
     return {"JPEG": ".jpg", "PNG": ".png"}.get(image.format or "") if plain else None
+
+
+def says_where(content: bytes) -> bool:
+    """Whether a photo's file has the place where it was taken, which a model's provider has no need of."""
+    image = Image.open(io.BytesIO(content))
+    return bool(image.getexif().get_ifd(_GPS)) or b"GPSLatitude" in content

@@ -78,7 +78,7 @@ def photo_order(image_id: ImageId, seed: int) -> str:
 
 
 def pairs(sampled: Iterable[Item], seed: int) -> Iterator[tuple[Item, Item]]:
-    """Every unordered pair of sampled items that share a photo. Which of the two comes first is random."""
+    """Unordered pairs of sampled items that share a photo, up to MOST_PAIRS. Which of the two comes first is random."""
     for image_id, items in groupby(sampled, key=lambda item: item.image_id):
         for one, other in _pairs_of_a_photo(list(items), seed):
             yield (one, other) if draw(2, seed, "pair", image_id, one.label, other.label) else (other, one)

@@ -41,8 +41,12 @@ def count_questions(
 ) -> list[Workload]:
     """How much a run takes, or what `replies` leave of it, for each of the tasks' sets. No photo is fetched."""
     wanted, found = named_tasks(tasks) or PAPER_TASKS, []
-    for name in dict.fromkeys(task.data for task in wanted):
-        run = _so_far(replies, None if name else data, [task for task in wanted if task.data == name], limit)
+    sets, files = dict.fromkeys(task.data for task in wanted), listed(replies)
+    # Files of replies are to one set.
+    for own in (
+        [wanted] if files or len(sets) == 1 else ([task for task in wanted if task.data == each] for each in sets)
+    ):
+        run = _so_far(files, None if len(sets) > 1 and own[0].data else data, own, limit)
         missing = _missing(run)
         follow_ups = {
             name: rows
