@@ -208,7 +208,8 @@ def speed(race: Race, model: Any, processor: Any) -> Iterator[str]:
     if untried := [size for size in race.batch_sizes if size not in rates]:
         yield f"no time for batches of {untried}"
     ratio = fast / max(rates.values())
-    yield f"{ratio:.2f}x the best baseline, which {'meets' if ratio >= race.goal else 'misses'} the goal of {race.goal}x"
+    verdict = "meets" if ratio >= race.goal else "misses"
+    yield f"{ratio:.2f}x the best baseline, which {verdict} the goal of {race.goal}x"
 
 
 def training(model: Any, processor: Any, scale: Scale) -> Iterator[str]:

@@ -275,6 +275,9 @@ def save(family, folder, seed=0):
     for name, weight in model.named_parameters():
         if weight.ndim > 1:
             torch.nn.init.normal_(weight, std=0.05 if "embed_tokens" in name else 0.25)
+        # And a recurrent state would forget the photo within a token or two.
+        if name.endswith("A_log"):
+            torch.nn.init.constant_(weight, -4)
     # With many tokens that end a reply, replies end at different lengths.
     model.generation_config.eos_token_id = [2, *range(40, 340, 20)]
     model.save_pretrained(folder)

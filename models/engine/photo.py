@@ -11,6 +11,7 @@ from transformers import BatchFeature
 
 from numhal.models.engine import chat
 from numhal.models.engine.packing import Prefix
+from numhal.models.engine.states import State
 from numhal.models.engine.vision import Features, each_tensor
 
 Inputs = dict[str, torch.Tensor]
@@ -41,6 +42,7 @@ class Photo:
         self.pixels: dict[str, Any] = {}
         self.features: Features | None = None
         self.prefix: Prefix | None = None
+        self.state: State | None = None
         self._inputs: dict[str, Inputs] = {}
         # A second thread prepares photos ahead.
         self._lock = threading.Lock()

@@ -11,7 +11,7 @@ from numhal.models.engine import cpu, patches
 from numhal.models.engine.chat import on_model
 from numhal.models.engine.hooks import run_until
 
-_ONE_STEP = {"max_new_tokens": 1, "do_sample": False, "num_beams": 1, "cache_implementation": None}
+ONE_STEP = {"max_new_tokens": 1, "do_sample": False, "num_beams": 1, "cache_implementation": None}
 
 
 class Features(NamedTuple):
@@ -36,7 +36,7 @@ class VisionTower:
         forward = partial(_tile_by_tile, self._module.forward) if on_cpu else self._module.forward
         with patches.forwards({self._module: forward}), cpu.vision_attention() if on_cpu else nullcontext():
             # `generate` knows how each model wants its inputs.
-            call = run_until(self._module, lambda: self._model.generate(**on_model(self._model, inputs), **_ONE_STEP))
+            call = run_until(self._module, lambda: self._model.generate(**on_model(self._model, inputs), **ONE_STEP))
         rows, *rest = _pixels(call.arguments, call.options).shape
         return [
             Features((rows // photos, *rest), _combine(partial(_share, photos, at), [call.output]))
