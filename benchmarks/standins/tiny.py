@@ -139,7 +139,7 @@ def recurrent():
         "linear_key_head_dim": 8,
         "linear_value_head_dim": 8,
         "linear_num_key_heads": 2,
-        "linear_num_value_heads": 2,
+        "linear_num_value_heads": 4,
     }
     language = {"head_dim": 8, "layer_types": ["linear_attention", "full_attention"], **sizes}
     return _qwen(

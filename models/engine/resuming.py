@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from numhal.models.engine import chat, hf_generate, states
+from numhal.models.engine import chat, delta_rule, hf_generate, states
 from numhal.models.engine.decoding import Decoding
 from numhal.models.engine.hooks import run_until
 from numhal.models.engine.live_rows import only_live_rows
@@ -40,7 +40,7 @@ def prefill(model: Any, inputs: Mapping[str, Any]) -> list[State]:
         by_token = {key: options.get(key) for key in (*PER_TOKEN, "position_ids")}
         return arguments, options | {key: each[..., :-1] for key, each in by_token.items() if each is not None}
 
-    with model.register_forward_pre_hook(without_last, with_kwargs=True):
+    with model.register_forward_pre_hook(without_last, with_kwargs=True), delta_rule.for_cpu(model):
         start = partial(model.generate, **chat.on_model(model, inputs), **ONE_STEP)
         run_until(model.get_decoder(), partial(start, use_cache=True, prefill_chunk_size=None))
     return states.split(
@@ -58,9 +58,11 @@ def generate(
     idle: int = 0,
 ) -> list[list[int]]:
     """The reply to each prompt, from the state of its first tokens. The first `idle` replies are not wanted."""
-    inputs = _inputs(model, _before_last_tokens(model, starts, prompts), prompts, tokenizer.pad_token_id)
-    with only_live_rows(model, inputs[_cache_name(model)], hf_generate.end_tokens(model, tokenizer, decoding), idle):
-        return hf_generate.generate(model, tokenizer, inputs, decoding, seen)
+    ends = hf_generate.end_tokens(model, tokenizer, decoding)
+    with delta_rule.for_cpu(model):
+        inputs = _inputs(model, _before_last_tokens(model, starts, prompts), prompts, tokenizer.pad_token_id)
+        with only_live_rows(model, inputs[_cache_name(model)], ends, idle):
+            return hf_generate.generate(model, tokenizer, inputs, decoding, seen)
 
 
 def _before_last_tokens(model: Any, starts: Sequence[State], prompts: Sequence[list[int]]) -> list[State]:

@@ -4,22 +4,17 @@ import pytest
 import torch
 from tiny_runs import ASKED, CAT, conversation, loaded, queries, spy, stock, texts
 from transformers import AutoModelForImageTextToText, DynamicCache
+from transformers.models.qwen3_5 import modeling_qwen3_5
 
-from numhal.models.engine import chat, check, hf_generate, resuming, routes, states
+from numhal.models.engine import chat, check, delta_rule, hf_generate, resuming, routes, states
 from numhal.models.engine.decoding import Decoding
 from numhal.models.engine.engine import Engine
-from numhal.models.engine.padded_route import PaddedRoute
 from numhal.models.engine.photo import Photo
 from numhal.protocol import binary
 from standins import tiny
 
 # Greedy, but left to `generate`.
 SAMPLED = {"temperature": 1.0, "top_k": 1}
-
-
-class Route(PaddedRoute):
-    def _trial(self, route, messages):
-        return lambda prompts, decoding, seen: self._padded(prompts, decoding, 8, seen)
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +24,7 @@ def no_gradients():
 
 
 def checked(model, processor):
-    route = Route(model, processor, 1024)
+    route = Engine(model, processor, True, None)._routes
     assert route.fits("padded", conversation(*ASKED[0]))
     return route
 
@@ -159,3 +154,16 @@ def test_other_models_batch_photos_of_any_size_without_a_warning(family, tiny_mo
     prompts = [Photo().prompt(processor, conversation(at, "How"), "") for at in range(4)]
     route._padded(prompts, Decoding.from_harness({"max_new_tokens": 2}), 8)
     assert route.shares_states is False and len(calls) == 1 and "state" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_step_in_place_is_transformers_own(dtype):
+    torch.manual_seed(0)
+    query, key, value = (torch.randn(3, 1, 4, size).to(dtype) for size in (8, 8, 6))
+    state, stock_step = torch.randn(3, 4, 8, 6), modeling_qwen3_5.torch_recurrent_gated_delta_rule
+    options = {"g": -torch.rand(3, 1, 4), "beta": torch.rand(3, 1, 4).to(dtype), "initial_state": state}
+    options |= {"output_final_state": True, "use_qk_l2norm_in_kernel": True}
+    wanted = stock_step(query, key, value, **options)
+    found = delta_rule._step(None, query, key, value, **options)
+    torch.testing.assert_close(found, wanted)
+    assert found[1] is state
