@@ -91,6 +91,7 @@ class PaddedRoute(Routes):
         own = [starts[photo] for photo, _ in prompts]
         return resuming.generate(self._model, self._tokenizer, own, rows, decoding, seen, idle)
 
+    @torch.inference_mode()
     def _can_share_states(self, messages: chat.Messages) -> bool:
         whole = Photo().prompt(self._processor, messages, "")
         if not shared_prefix(self._model, [whole]) or not states.can_be_joined(self._model.config):
