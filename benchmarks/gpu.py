@@ -52,6 +52,7 @@ ITEMS_A_PHOTO = (1, 2, 1, 1, 1, 1, 1, 3, 1, 1)
 ROUTES = {"packed": {}, "padded": {"temperature": 1.0, "top_k": 1}}
 # The random models' tokenizers have no special token from here on.
 FIRST_WORD = 16
+# cuDNN's attention makes a plan for each new length, which would hold the plain path back.
 WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 Asked = list[tuple[int, str]]
@@ -151,7 +152,8 @@ def distances(wanted: torch.Tensor, found: torch.Tensor) -> torch.Tensor:
 def agreement(model: Any, processor: Any, scale: Scale) -> Iterator[str]:
     asked, steps, tolerance = questions(scale.compared_photos), 3, TOLERANCE[model.dtype]
     plain = Engine(model, processor, False, 1)
-    wanted, replies = logits_of(plain, model, queries(asked, steps)), plain.answer(queries(asked, steps))
+    with sdpa_kernel(WITHOUT_CUDNN):
+        wanted, replies = logits_of(plain, model, queries(asked, steps)), plain.answer(queries(asked, steps))
     apart = distances(wanted, wanted).fill_diagonal_(torch.inf).amin(1).median()
     yield f"tolerance {tolerance:.1%}; the nearest logits of another prompt or step are typically {apart:.1%} away"
     faults = []
@@ -196,7 +198,6 @@ def speed(race: Race, model: Any, processor: Any) -> Iterator[str]:
     del engine
     yield f"fast path: {fast:.1f} prompts/s, {len(asked)} prompts about {race.photos} photos, {race.tokens} tokens each"
     rates: dict[int, float] = {}
-    # cuDNN's attention makes a plan for each new length, which would hold the baseline back.
     with suppress(Overtime), sdpa_kernel(WITHOUT_CUDNN):
         for size in race.batch_sizes:
             free_memory()
@@ -242,9 +243,9 @@ def stages(scale: Scale) -> list[Stage]:
     usual = torch.bfloat16 if DEVICE == "cuda" else torch.float32
     return [
         # Only float32 shows a small fault: bfloat16's rounding would hide it.
-        Stage("agreement in float32", torch.float32, 3, partial(agreement, scale=scale)),
-        Stage("agreement in bfloat16", torch.bfloat16, 2, partial(agreement, scale=scale)),
-        Stage("training", usual, 2, partial(training, scale=scale)),
+        Stage("agreement in float32", torch.float32, 4, partial(agreement, scale=scale)),
+        Stage("agreement in bfloat16", torch.bfloat16, 3, partial(agreement, scale=scale)),
+        Stage("training", usual, 3, partial(training, scale=scale)),
         Stage("short replies", usual, 3, partial(speed, scale.short)),
         Stage("long replies", usual, 5, partial(speed, scale.long)),
     ]
