@@ -118,7 +118,7 @@ def test_one_request_that_is_always_refused_holds_up_no_other(server):
         return asked == (refused or [asked])[0] and not refused.append(asked)
 
     server.fails, server.failure, server.advice = fails, 429, {"Retry-After": "0"}
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(NumhalError, match="requests failed.*429"):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(NumhalError, match=r"requests failed.*429"):
         patch.setattr("numhal.tasks.backends.dispatch.PATIENCE_SECONDS", 1)
         harness.evaluate("openai", server.arguments("random", num_concurrent=1), ["numhal_count"])
     assert len({photo for photo, _ in server.answered} - {refused[0][0]}) == 14 and len(refused) < 20
