@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,11 +14,11 @@ from tqdm import tqdm
 
 from numhal.errors import NumhalError
 from numhal.models import connector
-from numhal.models.engine import template
-from numhal.models.engine.chat import Messages
+from numhal.models.engine import gpu, template
+from numhal.models.engine.chat import Messages, conversation
 from numhal.models.engine.decoding import Decoding
 from numhal.models.engine.engine import Engine
-from numhal.models.engine.queries import Query
+from numhal.models.engine.queries import Outline, Query
 from numhal.models.loading import device_named, dtype_on, load_model, load_processor
 from numhal.protocol.records import Reply
 
@@ -80,7 +79,8 @@ class NumhalHF(Generating):
         self._system_prompt = None if system_prompt is None else _system_prompt(str(system_prompt))
         if self._system_prompt:
             template.require_system_turn(processor)
-        placement = {"device_map": device_map or self.device, "attn_implementation": attn_implementation}
+        gpu.pin(self.device)
+        placement = {**gpu.placement(self.device, device_map), "attn_implementation": attn_implementation}
         if_unused = "allow" if allow_unused_weights else "offer"
         model = load_model(whole, source, dtype, self.device, if_unused=if_unused, use_kernels=use_kernels, **placement)
         if is_tuned:
@@ -106,11 +106,11 @@ class NumhalHF(Generating):
 
     def stream(self, photos: Iterator[list[Instance]], take: Callable[[Instance, Reply], list[Instance]]) -> None:
         """Answer each photo's requests, and those about the same photo that `take` returns for each reply."""
-        while batch := list(islice(photos, self.engine.photos_at_once)):
-            due = [request for requests in batch for request in requests]
-            while due:
-                replies = self.engine.answer(self._queries(due, by_protocol=True))
-                due = [more for request, reply in zip(due, replies, strict=True) for more in take(request, reply)]
+
+        def take_query(query: Query, reply: Reply) -> list[Query]:
+            return list(map(self._outlined, take(query.origin, reply)))
+
+        self.engine.stream((list(map(self._outlined, requests)) for requests in photos), take_query)
 
     def replies(self, requests: list[Instance]) -> list[Reply]:
         """What numhal's own tasks call in place of `generate_until`."""
@@ -128,6 +128,17 @@ class NumhalHF(Generating):
         with tqdm(total=len(queries), desc="Model Responding", disable=self.rank > 0) as bar:
             return self.engine.answer(queries, bar.update)
 
+    def _outlined(self, request: Instance) -> Query:
+        """A row of numhal's own names its photo, which then need not be loaded for each question."""
+        (query,) = self._queries([request], by_protocol=True)
+        prompt, _, _, row, task, split = request.args
+        document = self.task_dict[task][split][row]
+        if not isinstance(document, Mapping) or not {"image_id", "photo"} <= document.keys():
+            return query._replace(origin=request)
+        messages = _with_system_prompt(conversation(None, prompt), self._system_prompt)
+        known = Outline(repr((document["image_id"], document["photo"])), messages, (1, 0))
+        return query._replace(outline=known, origin=request)
+
     def _queries(self, requests: list[Instance], by_protocol: bool) -> list[Query]:
         return [
             Query(
@@ -139,7 +150,10 @@ class NumhalHF(Generating):
 
 
 def _messages(to_messages: Any, documents: Any, row: int, system_prompt: str | None) -> Messages:
-    messages = ChatMessages(messages=to_messages(documents[row])).to_hf_messages()
+    return _with_system_prompt(ChatMessages(messages=to_messages(documents[row])).to_hf_messages(), system_prompt)
+
+
+def _with_system_prompt(messages: Messages, system_prompt: str | None) -> Messages:
     return template.with_system_prompt(messages, system_prompt) if system_prompt else messages
 
 

@@ -53,7 +53,7 @@ def compare(route: Trial, model: Any, processor: Any, messages: chat.Messages) -
     inputs = chat.model_inputs(processor, [messages])
     with masks.watching(model) as on_plain:
         (tokens,) = hf_generate.generate(model, processor.tokenizer, inputs, _STEPS, wanted)
-    mismatch = masks.mismatch(on_route.segment, on_plain, inputs["input_ids"].shape[1]) if on_route.segment else None
+    mismatch = masks.mismatch(on_route.pack, on_plain, inputs["input_ids"].shape[1]) if on_route.pack else None
     # After a near tie has gone the other way, the two paths are no longer reading the same text.
     steps = [at for at in range(len(tokens)) if tokens[:at] == found_tokens[:at]]
     return Comparison(float(torch.stack([_relative(found[at], wanted[at]) for at in steps]).max()), mismatch)

@@ -1,4 +1,4 @@
-"""Greedy decoding of packed branches. A reply that has ended leaves the batch at once."""
+"""Greedy decoding of packed branches, a step at a time, so that replies can join and leave between any two."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from transformers import RepetitionPenaltyLogitsProcessor
 
-from numhal.models.engine.packing import Branch
+from numhal.models.engine.packing import Branch, sent
 
 # Replies quote their question, and the few that use the whole budget mostly loop. So where a reply's last tokens have
 # occurred before, what followed them is run too, as a guess, and kept only as far as the model chooses the same.
@@ -15,9 +15,15 @@ SHORTEST_GUESS, LONGEST_GUESS = 4, 32
 
 
 @dataclass(eq=False)
-class _Reply:
+class Draft:
+    """A reply while it is being written."""
+
     branch: Branch
     budget: int
+    has_ended: Callable[[list[int]], bool]
+    repetition_penalty: float
+    # Collects the logits of its tokens.
+    seen: list[torch.Tensor] | None = None
     tokens: list[int] = field(default_factory=list)
     guess_length: int = SHORTEST_GUESS
     ended: bool = False
@@ -31,71 +37,66 @@ class _Reply:
         self.distinct = {*self.branch.prefix.tokens, *self.branch.tokens}
 
 
-def decode(
-    branches: Sequence[Branch],
-    budgets: Sequence[int],
-    next_logits: Callable[[list[Branch]], torch.Tensor],
-    has_ended: Callable[[list[int]], bool],
-    repetition_penalty: float,
-    seen: list[torch.Tensor] | None,
-) -> list[list[int]]:
-    """Each branch's new tokens. `seen` collects the logits of the last one's."""
-    replies = live = [_Reply(branch, budget) for branch, budget in zip(branches, budgets, strict=True)]
-    while live:
-        for reply in live:
-            guess = _guess(reply) if reply.tokens else []
-            reply.branch.tokens += guess
-            reply.branch.guessed = len(guess)
-        logits = next_logits([reply.branch for reply in live])
-        if repetition_penalty != 1:
-            _penalise(logits, live, repetition_penalty)
-        chosen, row = logits.argmax(-1).tolist(), 0
-        for reply in live:
-            rows = reply.branch.guessed + 1
-            accepted = _accept(reply, chosen[row : row + rows], has_ended)
-            if seen is not None and reply is replies[-1]:
-                seen.extend(logits[row : row + accepted])
-            row += rows
-        live = [reply for reply in live if not reply.ended]
-    return [reply.tokens for reply in replies]
+def step(drafts: Sequence[Draft], next_logits: Callable[[list[Branch]], torch.Tensor], cheap_rows: int) -> None:
+    """Give each draft a token or more. Past `cheap_rows` in a pass, even a right guess saves nothing."""
+    longest = cheap_rows // len(drafts) - 1
+    for draft in drafts:
+        guess = _guess(draft, longest) if draft.tokens and longest > 0 else []
+        draft.branch.tokens += guess
+        draft.branch.guessed = len(guess)
+    logits = next_logits([draft.branch for draft in drafts])
+    for penalty in {draft.repetition_penalty for draft in drafts} - {1}:
+        _penalise(logits, drafts, penalty)
+    # A step's one wait for a GPU.
+    chosen, row = logits.argmax(-1).tolist(), 0
+    for draft in drafts:
+        rows = draft.branch.guessed + 1
+        accepted = _accept(draft, chosen[row : row + rows])
+        if draft.seen is not None:
+            draft.seen.extend(logits[row : row + accepted])
+        row += rows
 
 
-def _guess(reply: _Reply) -> list[int]:
-    tokens = reply.branch.tokens
-    for end in range(max(reply.read, MATCHED_TOKENS), len(tokens)):
-        reply.run_ends[tuple(tokens[end - MATCHED_TOKENS : end])] = end
-    reply.read = len(tokens)
-    start = reply.run_ends.get(tuple(tokens[-MATCHED_TOKENS:]), len(tokens))
+def _guess(draft: Draft, longest: int) -> list[int]:
+    tokens = draft.branch.tokens
+    for end in range(max(draft.read, MATCHED_TOKENS), len(tokens)):
+        draft.run_ends[tuple(tokens[end - MATCHED_TOKENS : end])] = end
+    draft.read = len(tokens)
+    start = draft.run_ends.get(tuple(tokens[-MATCHED_TOKENS:]), len(tokens))
     # A guess past the budget could lie past the model's last position.
-    length = min(reply.guess_length, reply.budget - len(reply.tokens) - 1)
+    length = min(draft.guess_length, longest, draft.budget - len(draft.tokens) - 1)
     return (tokens[start : start + length] * length)[:length]
 
 
-def _accept(reply: _Reply, chosen: list[int], has_ended: Callable[[list[int]], bool]) -> int:
+def _accept(draft: Draft, chosen: list[int]) -> int:
     """Take the model's choices up to the first that departs from the guess, and say how many."""
-    branch = reply.branch
+    branch = draft.branch
     sure = len(branch.tokens) - branch.guessed
     right = 0
     for token, guessed in zip(chosen, [*branch.tokens[sure:], None], strict=True):
-        reply.tokens.append(token)
-        reply.distinct.add(token)
-        reply.ended = len(reply.tokens) >= reply.budget or has_ended(reply.tokens)
-        if reply.ended or token != guessed:
+        draft.tokens.append(token)
+        draft.distinct.add(token)
+        draft.ended = len(draft.tokens) >= draft.budget or draft.has_ended(draft.tokens)
+        if draft.ended or token != guessed:
             break
         right += 1
     if branch.guessed:
-        reply.guess_length = min(2 * right, LONGEST_GUESS) if right == branch.guessed else SHORTEST_GUESS
-    branch.tokens[sure + right :] = reply.tokens[-1:]
-    del branch.slots[sure + right :]
+        draft.guess_length = min(2 * right, LONGEST_GUESS) if right == branch.guessed else SHORTEST_GUESS
+    branch.tokens[sure + right :] = draft.tokens[-1:]
+    branch.done = sure + right
     return right + 1
 
 
-def _penalise(logits: torch.Tensor, replies: Sequence[_Reply], penalty: float) -> None:
-    processor = RepetitionPenaltyLogitsProcessor(float(penalty))
-    histories = (
-        [*reply.distinct, *reply.branch.tokens[-1 - reply.branch.guessed :][: 1 + guessed]]
-        for reply in replies
-        for guessed in range(reply.branch.guessed + 1)
-    )
-    for row, history in enumerate(histories):
-        logits[row] = processor(torch.tensor([history], device=logits.device), logits[row, None])[0]
+def _penalise(logits: torch.Tensor, drafts: Sequence[Draft], penalty: float) -> None:
+    """The rows of the drafts that have this penalty."""
+    rows = [(draft, guessed) for draft in drafts for guessed in range(draft.branch.guessed + 1)]
+    histories = {
+        row: [*draft.distinct, *draft.branch.tokens[-1 - draft.branch.guessed :][: 1 + guessed]]
+        for row, (draft, guessed) in enumerate(rows)
+        if draft.repetition_penalty == penalty
+    }
+    longest = max(map(len, histories.values()))
+    # A token that comes twice is penalised once.
+    padded = sent([each + each[:1] * (longest - len(each)) for each in histories.values()], logits.device)
+    places = sent(list(histories), logits.device)
+    logits[places] = RepetitionPenaltyLogitsProcessor(float(penalty))(padded, logits[places])

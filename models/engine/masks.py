@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.nn.attention.flex_attention import BlockMask, create_mask
 
-from numhal.models.engine.packing import Segment
+from numhal.models.engine.packing import Pack
 
 
 @dataclass
@@ -23,12 +23,12 @@ class AttentionTrace:
     masks: dict[int, Any] = field(default_factory=dict)
     looks_ahead: bool = False
     positions: torch.Tensor | None = None
-    # The last photo's, on the packed route.
-    segment: Segment | None = None
+    # On the packed route.
+    pack: Pack | None = None
 
     def note_attention(self, module: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
-        if "segments" in options:
-            self.segment = self.segment or options["segments"][-1]
+        if "pack" in options:
+            self.pack = self.pack or options["pack"]
         elif module.layer_idx not in self.masks:
             given = {**dict(zip(inspect.signature(module.forward).parameters, arguments, strict=False)), **options}
             self.masks[module.layer_idx] = mask = given.get("attention_mask")
@@ -50,12 +50,13 @@ def watching(model: Any) -> Iterator[AttentionTrace]:
         yield trace
 
 
-def mismatch(segment: Segment, plain: AttentionTrace, prompt_length: int) -> str | None:
-    """How the plain path's pass over a prompt differs from what packing takes for granted, if it does."""
-    start = len(segment.prefix.tokens)
+def mismatch(pack: Pack, plain: AttentionTrace, prompt_length: int) -> str | None:
+    """How the plain path's pass over the last prompt differs from what packing takes for granted, if it does."""
+    prefix = pack.branches[-1].prefix
+    start = len(prefix.tokens)
     places = torch.arange(prompt_length)
     # Layers of one kind share their mask.
-    kinds = {(id(mask), segment.layers[layer].window): mask for layer, mask in plain.masks.items()}
+    kinds = {(id(mask), pack.layers[layer].window): mask for layer, mask in plain.masks.items()}
     for (_, window), mask in kinds.items():
         if (visible := _visible(mask, prompt_length)) is None:
             continue
@@ -68,7 +69,7 @@ def mismatch(segment: Segment, plain: AttentionTrace, prompt_length: int) -> str
     if plain.positions is not None and plain.positions.shape[-1] == prompt_length:
         # With 3-D positions, a text's are the same along each axis.
         positions = plain.positions.flatten(0, -2)[-1, start:].cpu()
-        if not torch.equal(positions.long(), segment.prefix.next_position + places[: prompt_length - start]):
+        if not torch.equal(positions.long(), prefix.next_position + places[: prompt_length - start]):
             return "its positions after the photo are not those that packing gives"
     return None
 

@@ -9,8 +9,12 @@ import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
-# As the CPU's allocator, CUDA, cuBLAS, cuDNN and MPS put it.
-_OUT_OF_MEMORY = re.compile(r"can't allocate memory|out of memory|_STATUS_ALLOC_FAILED|Invalid buffer size")
+# As the CPU's allocators, C++, CUDA, HIP, their libraries, Level Zero and MPS put it.
+_OUT_OF_MEMORY = re.compile(
+    r"can(?:'t|not) allocate memory|not enough memory|bad_alloc|out.?of.?(?:device.|host.)?memory|ErrorMemoryAllocation"
+    r"|_ALLOC(?:ATION)?_FAILED|Invalid buffer size|Insufficient Memory",
+    re.IGNORECASE,
+)
 
 
 def keep_freed_memory(model: Any) -> None:

@@ -1,7 +1,7 @@
 """Requests as the engine takes them, and finding those that share a photo."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 from PIL import Image
@@ -9,12 +9,6 @@ from PIL import Image
 from numhal.data.pictures import ORIENTATION
 from numhal.models.engine.chat import Messages, parts_of, with_image
 from numhal.models.engine.decoding import Decoding
-
-
-class Query(NamedTuple):
-    # Called when needed, so that a long list of queries holds no pixels.
-    load: Callable[[], Messages]
-    decoding: Decoding
 
 
 class Outline(NamedTuple):
@@ -25,6 +19,16 @@ class Outline(NamedTuple):
     messages: Messages
     # How many images and videos it has.
     media: tuple[int, int]
+
+
+class Query(NamedTuple):
+    # Called when needed, so that a long list of queries holds no pixels.
+    load: Callable[[], Messages]
+    decoding: Decoding
+    # Where it is known without loading the photo.
+    outline: Outline | None = None
+    # What the caller knows it by.
+    origin: Any = None
 
 
 def outline(messages: Messages) -> Outline:

@@ -18,11 +18,13 @@ from transformers import DynamicCache
 from numhal._util.messages import log
 from numhal.models.engine import chat, check
 from numhal.models.engine.hooks import run_until
-from numhal.models.engine.packing import Branch, KeysAndValues, Layer, Prefix, attention_layers, start_positions
+from numhal.models.engine.packing import Branch, Layer, Prefix, attention_layers, start_positions
 from numhal.models.engine.photo import PER_TOKEN, Inputs, Photo, ProcessedPrompt, stack
 from numhal.models.engine.vision import VisionTower
 
 T = TypeVar("T")
+# Takes a layer's number, and its keys and values for a batch of prefixes.
+Keeper = Callable[[int, torch.Tensor, torch.Tensor], None]
 
 
 def in_batches(items: Sequence[T], kind: Callable[[T], Hashable], size: Callable[[T], int]) -> Iterator[list[T]]:
@@ -55,16 +57,17 @@ def _photo_places(model: Any, inputs: Inputs) -> torch.Tensor:
 
 
 class _PrefillCache(DynamicCache):
-    """Keeps the first keys and values that it is given, whole. Checkpointing runs each layer twice."""
+    """Hands on each layer's keys and values, whole, and holds none itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep: Keeper) -> None:
         super().__init__()
-        self.kept: KeysAndValues = {}
+        self._keep = keep
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any) -> Any:
         # A view of a fused projection would keep the queries in memory too.
         keys, values = keys.contiguous(), values.contiguous()
-        self.kept.setdefault(layer, (keys, values))
+        # The last token is run only for its position.
+        self._keep(layer, keys[:, :, :-1], values[:, :, :-1])
         return keys, values
 
 
@@ -93,6 +96,9 @@ class Routes(ABC):
 
     @abstractmethod
     def _trial(self, route: str, messages: chat.Messages) -> check.Trial: ...
+
+    @abstractmethod
+    def _keeper(self, prefixes: Sequence[Prefix]) -> Keeper: ...
 
     @cached_property
     def _tower(self) -> VisionTower:
@@ -129,21 +135,19 @@ class Routes(ABC):
         ]
 
     def _prefill(self, starts: Sequence[ProcessedPrompt]) -> dict[Photo, Prefix]:
-        cache, inputs = _PrefillCache(), chat.on_model(self._model, self._stack(starts))
+        prefixes = {photo: Prefix(own["input_ids"][0, :-1].tolist()) for photo, own in starts}
+        cache, inputs = (
+            _PrefillCache(self._keeper(list(prefixes.values()))),
+            chat.on_model(self._model, self._stack(starts)),
+        )
         # Models differ in what they call their cache.
         name = "cache" if "cache" in inspect.signature(self._model.forward).parameters else "past_key_values"
         forward = partial(self._model, **inputs, **{name: cache}, use_cache=True, logits_to_keep=1)
         with self._replaying(starts):
             positions = start_positions(run_until(self._model.get_decoder(), forward).options, inputs["input_ids"])
-        layers = {layer: [each[:, :, :-1].split(1) for each in pair] for layer, pair in cache.kept.items()}
-        return {
-            photo: Prefix(
-                own["input_ids"][0, :-1].tolist(),
-                {layer: (keys[at], values[at]) for layer, (keys, values) in layers.items()},
-                positions[at],
-            )
-            for at, (photo, own) in enumerate(starts)
-        }
+        for prefix, position in zip(prefixes.values(), positions, strict=True):
+            prefix.next_position = position
+        return prefixes
 
     def _stack_size(self, prompt: ProcessedPrompt) -> int:
         # At least two, so that the start-up check tries what a later, smaller photo may need.

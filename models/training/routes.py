@@ -14,10 +14,11 @@ from numhal.errors import some_of
 from numhal.models import connector
 from numhal.models.engine import chat, check, hf_generate, patches
 from numhal.models.engine.decoding import Decoding
-from numhal.models.engine.packing import next_logits
+from numhal.models.engine.packing import Prefix, logits_of
 from numhal.models.engine.photo import PER_TOKEN, ProcessedPrompt
-from numhal.models.engine.routes import Routes, in_batches
+from numhal.models.engine.routes import Keeper, Routes, in_batches
 from numhal.models.training.features import FrozenTower
+from numhal.models.training.segments import Segments
 
 
 class ProcessedExample(NamedTuple):
@@ -40,7 +41,7 @@ class TrainingRoutes(Routes):
             for branch, (_, answer) in zip(branches, examples, strict=True):
                 branch.tokens += answer[:-1]
                 branch.guessed = len(answer) - 1
-            return next_logits(self._model, branches, layers)
+            return logits_of(self._model, Segments(branches, layers))
         if route == "padded":
             self._encode(prompts)
         logits: dict[int, torch.Tensor] = {}
@@ -62,6 +63,14 @@ class TrainingRoutes(Routes):
             return [tokens]
 
         return force_reply
+
+    def _keeper(self, prefixes: Sequence[Prefix]) -> Keeper:
+        def keep(layer: int, keys: torch.Tensor, values: torch.Tensor) -> None:
+            for prefix, pair in zip(prefixes, zip(keys.split(1), values.split(1), strict=True), strict=True):
+                # Checkpointing runs each layer twice.
+                prefix.cache.setdefault(layer, pair)
+
+        return keep
 
     def _require_gradients(self, logits: torch.Tensor) -> None:
         if not logits.isfinite().all():

@@ -59,9 +59,9 @@ def test_a_prefix_that_ends_inside_the_photo_is_caught(tiny_model, monkeypatch, 
 )
 def test_other_small_faults_are_caught(family, fault, tiny_model, monkeypatch, capsys):
     model, processor = in_bfloat16(tiny_model(family))
-    prefix, layers = routes.Prefix, routes.attention_layers(model)
+    positions, layers = routes.start_positions, routes.attention_layers(model)
     if fault == "positions":
-        monkeypatch.setattr(routes, "Prefix", lambda tokens, cache, position: prefix(tokens, cache, position + 1))
+        monkeypatch.setattr(routes, "start_positions", lambda *job: [each + 1 for each in positions(*job)])
     if fault == "mask":
         monkeypatch.setattr(routes, "attention_layers", lambda _: [layers[0]._replace(window=21), layers[1]])
     answering = Engine(model, processor, True, None)
@@ -96,6 +96,11 @@ def test_flex_attentions_mask_is_read():
         ("CUDA error: out of memory", True),
         ("MPS backend out of memory (MPS allocated: 17.00 GB)", True),
         ("Invalid buffer size: 38.00 GB", True),
+        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", True),
+        ("HIP error: hipErrorOutOfMemory", True),
+        ("UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY", True),
+        ("DefaultCPUAllocator: not enough memory: you tried to allocate 9 bytes", True),
+        ("std::bad_alloc", True),
         ("CUDA error: an illegal memory access was encountered", False),
     ],
 )

@@ -14,13 +14,14 @@ from numhal.models.engine import (
     chat,
     cpu,
     decoding,
-    engine,
     generation_routes,
     greedy,
     hf_generate,
+    packed_route,
     patches,
     reply_text,
     routes,
+    sizes,
     vision,
 )
 from numhal.models.engine.decoding import Decoding
@@ -75,8 +76,7 @@ def test_the_check_catches_a_model_whose_photo_sees_the_question(tiny_model, cap
 
 def test_the_check_catches_wrong_positions(tiny_model, monkeypatch):
     # Qwen's positions after a photo are not its token numbers.
-    stock_prefix = routes.Prefix
-    monkeypatch.setattr(routes, "Prefix", lambda tokens, cache, _: stock_prefix(tokens, cache, len(tokens)))
+    monkeypatch.setattr(routes, "start_positions", lambda _, tokens: [tokens.shape[1] - 1] * len(tokens))
     folder = tiny_model("qwen2_5_vl")
     answering = Engine(*loaded(folder), True, None)
     assert texts(answering, queries(ASKED)) == stock(folder, ASKED)
@@ -160,12 +160,12 @@ def test_other_tasks_shapes_of_question(tiny_model):
 
 
 def test_finished_replies_leave_the_batch_and_many_questions_take_turns(tiny_model, monkeypatch):
-    monkeypatch.setattr(engine, "MOST_QUESTIONS_A_PHOTO", 4)
+    monkeypatch.setattr(sizes, "MOST_QUESTIONS_A_PHOTO", 4)
     monkeypatch.setattr(greedy, "_guess", lambda *_: [])
     folder = tiny_model("llava")
     answering = Engine(*loaded(folder), True, None)
     answering.answer(queries(ASKED[-1:]))
-    steps, replies = spy(monkeypatch, generation_routes, "next_logits"), spy(monkeypatch, reply_text, "reply")
+    steps, replies = spy(monkeypatch, packed_route, "Step"), spy(monkeypatch, reply_text, "reply")
     assert texts(answering, queries(ASKED, max_new_tokens=40)) == stock(folder, ASKED, max_new_tokens=40)
     assert sum(len(branches) for _, branches, _ in steps) == sum(len(made.tokens) for _, made, *_ in replies)
     assert max(len(branches) for _, branches, _ in steps) == 4 + 4 + 4 + 3
@@ -186,22 +186,22 @@ def test_guessing_ahead_changes_no_token(family, penalty, tiny_model, monkeypatc
 def test_only_one_batch_of_photos_is_kept(tiny_model):
     answering = Engine(*loaded(tiny_model("llava")), True, 2)
     answering.answer(queries(ASKED))
-    assert len(answering._held) == 2
-    for prefix in (each.prefix for each in answering._held.values()):
-        assert {each.shape[2] for pair in prefix.cache.values() for each in pair} == {len(prefix.tokens)}
+    assert len(answering._kept) == 2
+    cache = answering._routes.cache
+    assert (cache.bits != 0).sum() == sum(len(photo.prefix.tokens) for photo in answering._kept.values())
 
 
 @pytest.mark.parametrize("room", [3, 0])
 def test_running_out_of_memory_shrinks_the_batch(room, tiny_model, monkeypatch):
-    folder, original = tiny_model("llava"), generation_routes.next_logits
+    folder, original = tiny_model("llava"), packed_route.logits_of
 
-    def cramped(model, branches, layers):
-        logits = original(model, branches, layers)
-        if len(branches) > room:
+    def cramped(model, step):
+        logits = original(model, step)
+        if len(step.branches) > room:
             raise torch.OutOfMemoryError
         return logits
 
-    monkeypatch.setattr(generation_routes, "next_logits", cramped)
+    monkeypatch.setattr(packed_route, "logits_of", cramped)
     answering = Engine(*loaded(folder), True, None)
     if room:
         assert texts(answering, queries(ASKED)) == stock(folder, ASKED)
@@ -211,20 +211,14 @@ def test_running_out_of_memory_shrinks_the_batch(room, tiny_model, monkeypatch):
             answering.answer(queries(ASKED))
 
 
-@pytest.mark.parametrize("family", PACKED)
-def test_long_replies_leave_the_packed_route(family, tiny_model, monkeypatch):
+def test_long_replies_stay_packed_and_take_turns(tiny_model, monkeypatch):
     monkeypatch.setattr(decoding, "LONGEST_SHORT_BUDGET", 12)
-    monkeypatch.setattr(generation_routes, "SHORT_REPLY_TOKENS", 8)
-    folder, asked = tiny_model(family), ASKED[3:9]
-    answering = Engine(*loaded(folder), True, 4)
-    assert texts(answering, queries(asked)) == stock(folder, asked) and answering.usable == {"packed": True}
-    wanted = stock(folder, asked, max_new_tokens=20)
-    packed, padded = spy(monkeypatch, greedy, "decode"), spy(monkeypatch, hf_generate, "generate")
-    assert texts(answering, queries(asked, max_new_tokens=20)) == wanted
-    # Pixtral's features cannot be repeated in a padded batch, which leaves it the plain path.
-    assert answering.usable == {"packed": True, "padded": family != "pixtral"}
-    assert [budgets for _, budgets, *_ in packed] == ([] if family == "pixtral" else [[8] * len(asked)])
-    assert 0 < max(len(inputs["input_ids"]) for _, _, inputs, used in (job[:4] for job in padded) if used.is_long) <= 4
+    monkeypatch.setattr(greedy, "_guess", lambda *_: [])
+    folder, settings = tiny_model("llava"), {"max_new_tokens": 20, "eos_token_id": 2}
+    answering, steps = Engine(*loaded(folder), True, 2), spy(monkeypatch, greedy, "step")
+    assert texts(answering, queries(ASKED[:5], **settings)) == stock(folder, ASKED[:5], **settings)
+    assert answering.usable == {"packed": True}
+    assert [len(drafts) for drafts, *_ in steps][-28:] == [5] * 16 + [2] * 8 + [1] * 4
 
 
 def test_long_replies_that_do_not_fit_leave_short_batches_as_they_are(tiny_model, monkeypatch, capsys):
@@ -239,25 +233,22 @@ def test_long_replies_that_do_not_fit_leave_short_batches_as_they_are(tiny_model
 
     monkeypatch.setattr(hf_generate, "generate", cramped)
     answering = Engine(*loaded(folder), True, 4)
+    answering.usable["packed"] = False
     mixed = queries(ASKED[:3], max_new_tokens=20) + queries(ASKED[-2:])
     assert texts(answering, mixed) == stock(folder, ASKED[:3], max_new_tokens=20) + stock(folder, ASKED[-2:])
     assert "batches of 1 for long replies" in capsys.readouterr().err
-    steps = spy(monkeypatch, generation_routes, "next_logits")
-    answering.answer(queries(ASKED))
-    assert (answering.photos_at_once, len(steps[0][1])) == (4, len(ASKED))
+    assert answering.photos_at_once == answering._sizes.of(False).rows == 4
 
 
 def test_photos_are_prepared_ahead_in_another_thread(tiny_model, monkeypatch):
     folder = tiny_model("smolvlm")
-    answering = Engine(*loaded(folder), True, None)
+    answering = Engine(*loaded(folder), True, 1)
     answering.answer(queries([(3, "Warm up the check.")]))
     answering.prepares_ahead = True
     threads, original = [], chat.model_inputs
     monkeypatch.setattr(chat, "model_inputs", lambda *job: threads.append(threading.current_thread()) or original(*job))
-    answering.prepare(queries(ASKED[:11]))
-    answering._worker.submit(int).result()
     assert texts(answering, queries(ASKED[:11])) == stock(folder, ASKED[:11])
-    assert len(threads) == 10 and threading.main_thread() not in threads
+    assert [each is threading.main_thread() for each in threads].count(False) == len(threads) / 2 == 5
 
 
 @pytest.mark.skipif(not cpu.has_bfloat16(), reason="this CPU has no bfloat16")

@@ -5,10 +5,10 @@ import copy
 import pytest
 import torch
 import transformers as hf
-from tiny_runs import ASKED, PHOTOS, conversation, loaded, queries, spy, stock, texts
+from tiny_runs import ASKED, PHOTOS, conversation, loaded, queries, stock, texts
 
 from numhal.errors import NumhalError
-from numhal.models.engine import chat, generation_routes, greedy, packing, reply_text
+from numhal.models.engine import chat, reply_text
 from numhal.models.engine.decoding import Decoding
 from numhal.models.engine.engine import Engine
 from numhal.models.engine.reply_text import Generated
@@ -144,19 +144,3 @@ def test_a_tokenizer_need_not_list_its_added_tokens(monkeypatch):
 
 def test_none_of_smolvlms_special_tokens_is_a_mark():
     assert not control_tokens(hf.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolVLM-256M-Instruct")).marks
-
-
-@pytest.mark.parametrize("family", ["llava", "shared_keys"])
-def test_wrong_guesses_leave_the_cache(family, tiny_model, monkeypatch):
-    monkeypatch.setattr(packing, "MOST_UNUSED_SLOTS", 0)
-    monkeypatch.setattr(greedy, "_guess", lambda _: [9] * 8)
-    folder, settings = tiny_model(family), {"max_new_tokens": 60, "eos_token_id": 2}
-    sizes, original = [], generation_routes.next_logits
-    monkeypatch.setattr(
-        generation_routes, "next_logits", lambda *job: sizes.append(len(job[1][0].prefix.depths)) or original(*job)
-    )
-    freed = spy(monkeypatch, torch, "searchsorted")
-    assert texts(Engine(*loaded(folder), True, None), queries(ASKED[:3], **settings)) == stock(
-        folder, ASKED[:3], **settings
-    )
-    assert freed and max(sizes) < 3 * 60 * 9 / 3
