@@ -15,7 +15,6 @@ import torch
 import transformers
 from PIL import Image
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from numhal.models.engine import chat
 from numhal.models.engine.decoding import Decoding
@@ -24,14 +23,13 @@ from numhal.models.engine.queries import Query
 from standins import tiny
 
 QUESTIONS = "How many dogs are there?", "How many persons are there?", "Describe it."
+_WAITING = {getattr(torch.ops.aten, name) for name in ("item", "_local_scalar_dense", "is_nonzero", "nonzero", "equal")}
 
 
 class Cost(NamedTuple):
     operations: int
     # Those whose result the host needs, so that it waits for a GPU. Reading the chosen tokens is one more.
     waits: int
-    # Of the largest tensor that is made anew.
-    largest_bytes: int
 
 
 class _Steps(TorchDispatchMode):
@@ -42,16 +40,8 @@ class _Steps(TorchDispatchMode):
         self.counts: list[Counter[str]] = [Counter()]
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result, count = operation(*args, **(kwargs or {})), self.counts[-1]
-        count["operations"] += 1
-        count["waits"] += not {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}.isdisjoint(
-            () if operation is torch.ops.aten.index.Tensor else operation.tags
-        ) or operation.overloadpacket in (torch.ops.aten.item, torch.ops.aten.is_nonzero)
-        given = {each.untyped_storage().data_ptr() for each in tree_leaves((args, kwargs)) if torch.is_tensor(each)}
-        for made in filter(torch.is_tensor, tree_leaves(result)):
-            if made.untyped_storage().data_ptr() not in given:
-                count["largest_bytes"] = max(count["largest_bytes"], made.untyped_storage().nbytes())
-        return result
+        self.counts[-1].update(operations=1, waits=int(operation.overloadpacket in _WAITING))
+        return operation(*args, **(kwargs or {}))
 
 
 def step_cost(model: Any, generate: Callable[[], object]) -> Cost:

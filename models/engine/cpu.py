@@ -32,6 +32,23 @@ def prepacked_forwards(model: Any) -> dict[Any, Callable[[torch.Tensor], torch.T
     return forwards
 
 
+def output_forward(model: Any) -> dict[Any, Callable[[torch.Tensor], torch.Tensor]]:
+    """In float32, a step's few rows pass the output layer twice as fast if oneDNN takes them for the weights."""
+    head = model.get_output_embeddings()
+    is_plain = type(head) is torch.nn.Linear and "forward" not in vars(head) and head.bias is None
+    if not is_plain or not head.weight.is_cpu or head.weight.dtype != torch.float32:
+        return {}
+    if not torch.backends.mkldnn.is_available():
+        return {}
+
+    def forward(values: torch.Tensor) -> torch.Tensor:
+        rows = values.reshape(-1, values.shape[-1]).contiguous()
+        logits = torch.ops.mkldnn._linear_pointwise(head.weight, rows, None, "none", [], "")
+        return logits.T.contiguous().view(*values.shape[:-1], -1)
+
+    return {head: forward}
+
+
 def _linear(layer: Any, activation: str = "none", variant: str = "") -> Callable[[torch.Tensor], torch.Tensor]:
     weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 1024)
     return lambda values: torch.ops.mkldnn._linear_pointwise(values, weight, layer.bias, activation, [], variant)

@@ -8,14 +8,14 @@ import torch
 from numhal.models.engine import greedy, hf_generate, reply_text
 from numhal.models.engine.decoding import Decoding
 from numhal.models.engine.greedy import Draft
-from numhal.models.engine.packing import Branch, Prefix, logits_of, sent
-from numhal.models.engine.pages import PagedCache
+from numhal.models.engine.packing import Branch, Prefix, logits_of
+from numhal.models.engine.pages import PagedCache, places_of
 from numhal.models.engine.photo import ProcessedPrompt
 from numhal.models.engine.routes import Keeper, Routes
 from numhal.models.engine.step import Step
 
 # Up to so many tokens, a pass takes about as long to read the weights as to use them.
-_CHEAP_ROWS_ON_A_CPU, _CHEAP_ROWS = 48, 256
+_CHEAP_ROWS_ON_A_CPU, _CHEAP_ROWS = 32, 256
 
 
 class PackedRoute(Routes):
@@ -66,6 +66,6 @@ class PackedRoute(Routes):
 
         def keep(layer: int, keys: torch.Tensor, values: torch.Tensor) -> None:
             keys, values = (each.transpose(1, 2).flatten(0, 1) for each in (keys, values))
-            self.cache.write(layer, sent(slots, keys.device), keys, values)
+            self.cache.write(layer, places_of(slots, keys.device), keys, values)
 
         return keep

@@ -14,6 +14,10 @@ from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 from numhal.models.engine.packing import sent
 from numhal.models.engine.pages import PAGE, PagedCache
 
+_FEW_ROWS = 4
+# A token may see nothing of a page. Kernels make NaNs of a row that is all infinite, or near to it.
+_HIDDEN = -1e6
+
 
 class Tokens(NamedTuple):
     """The branches' bits and the depths, of a pass's tokens or of slots."""
@@ -74,8 +78,7 @@ class Attention(ABC):
         hidden = ((bits & slot_bits) == 0) | (slot_depths > depths)
         if window:
             hidden |= slot_depths <= depths - window
-        # Finite, since a token may see nothing of a page, and kernels differ in what they make of that.
-        return like.new_zeros(hidden.shape).masked_fill_(hidden, max(-1e30, torch.finfo(like.dtype).min))
+        return like.new_zeros(hidden.shape).masked_fill_(hidden, max(_HIDDEN, torch.finfo(like.dtype).min))
 
     def _by_token(self) -> tuple[np.ndarray, np.ndarray]:
         """The places in the batch that are no padding, in their tokens' order, and those tokens."""
@@ -101,7 +104,7 @@ class Gathered(Attention):
         super().__init__(tokens, _table(rows), Tokens(bits, cache.depths.reshape(-1)[slots]))
 
     def _way_back(self, heads: np.ndarray) -> list[np.ndarray]:
-        return [self._taken.reshape(-1), (self._by_token()[0][:, None] * len(heads) + heads).reshape(-1)]
+        return [*np.divmod(self._taken, PAGE), (self._by_token()[0][:, None] * len(heads) + heads).reshape(-1)]
 
     def _attend(
         self,
@@ -112,8 +115,8 @@ class Gathered(Attention):
         scale: float | None,
         indices: Sequence[torch.Tensor],
     ) -> torch.Tensor:
-        slots, back = indices
-        keys, values = (_entries(each.index_select(0, slots), len(self._rows)) for each in (keys, values))
+        pages, columns, back = indices
+        keys, values = (each[pages, :, columns].transpose(1, 2) for each in (keys, values))
         output = scaled_dot_product_attention(batch, keys, values, mask, scale=scale)
         return output.transpose(1, 2).flatten(0, 2).index_select(0, back)
 
@@ -128,7 +131,7 @@ class InPlace(Attention):
         first, stop = int(read.min()), int(read.max()) + 1
         table = np.full((stop - first, max(map(len, rows))), -1)
         table[read - first] = _table(rows).repeat([len(each) for each in pages], 0)
-        self._span = slice(first * PAGE, stop * PAGE)
+        self._span = slice(first, stop)
         super().__init__(tokens, table, Tokens(cache.bits[first:stop], cache.depths[first:stop]))
 
     def _way_back(self, heads: np.ndarray) -> list[np.ndarray]:
@@ -149,8 +152,7 @@ class InPlace(Attention):
         indices: Sequence[torch.Tensor],
     ) -> torch.Tensor:
         outputs, bags, starts, in_order = indices
-        keys, values = (_entries(each[self._span], len(self._rows)) for each in (keys, values))
-        output, log_sums = with_log_sums(batch, keys, values, mask, scale)
+        output, log_sums = with_log_sums(batch, keys[self._span], values[self._span], mask, scale)
         log_sums = log_sums.transpose(1, 2).take(outputs)
         largest = log_sums.new_empty(starts.shape).scatter_reduce_(0, bags, log_sums, "amax", include_self=False)
         weights = log_sums.sub_(largest.take(bags)).exp_()
@@ -167,7 +169,9 @@ def with_log_sums(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Attention, and the logarithm of each softmax's denominator, which only the kernels behind PyTorch's own give."""
     kernels, width = torch.ops.aten, query.shape[3]
-    if query.device.type == "cpu" and value.shape[3] == width:
+    # For so few rows a CPU is quicker with plain products, but in half precision they would round the scores.
+    is_small = query.dtype == torch.float32 and query.shape[2] <= _FEW_ROWS
+    if query.device.type == "cpu" and value.shape[3] == width and not is_small:
         return kernels._scaled_dot_product_flash_attention_for_cpu(query, key, value, attn_mask=mask, scale=scale)
     if query.is_cuda and torch.version.cuda and width % 8 == value.shape[3] % 8 == 0:
         return _on_cuda(query, key, value, mask, scale)
@@ -188,12 +192,9 @@ def _on_cuda(
 def _by_products(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor, scale: float | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    scores = ((query * (scale or query.shape[3] ** -0.5)) @ key.mT).float() + mask
-    return scores.softmax(-1).to(value.dtype) @ value, scores.logsumexp(-1)
-
-
-def _entries(slots: torch.Tensor, entries: int) -> torch.Tensor:
-    return slots.view(entries, -1, *slots.shape[1:]).transpose(1, 2)
+    scores = ((query * (scale or query.shape[3] ** -0.5)) @ key.mT).float().add_(mask)
+    weights = scores.softmax(-1)
+    return weights.to(value.dtype) @ value, scores.amax(-1).sub_(weights.amax(-1).log_())
 
 
 def _table(rows: Sequence[Any]) -> np.ndarray:

@@ -7,6 +7,7 @@ bits of the branches that pass through it and its depth along them, which is all
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,6 +22,14 @@ _SLOTS_AHEAD = 8
 _STEPS_A_MOVE = 8
 # Between two batches the cache is nearly empty too, but not for this long.
 _STEPS_BEFORE_SHRINKING = 64
+
+# Indexes a layer's keys or values at some slots.
+Places = tuple[torch.Tensor, slice, torch.Tensor]
+
+
+def places_of(slots: Any, device: torch.device) -> Places:
+    pages, columns = sent(np.divmod(slots, PAGE), device)
+    return pages, slice(None), columns
 
 
 @dataclass
@@ -40,7 +49,7 @@ class _Tree:
 
 class PagedCache:
     def __init__(self) -> None:
-        # By layer, the keys and the values, each as (slots, heads, width).
+        # By layer, the keys and the values, each as (pages, heads, slots, width).
         self.layers: dict[int, list[torch.Tensor]] = {}
         self.bits = np.zeros((0, PAGE), np.int64)
         self.depths = np.zeros((0, PAGE), np.int64)
@@ -128,15 +137,18 @@ class PagedCache:
         self._pages_wasted, moved = 0, self._move_to_front(read)
         return [moved[pages] for pages in seen]
 
-    def write(self, layer: int, slots: torch.Tensor, keys: torch.Tensor, values: torch.Tensor) -> None:
+    def write(self, layer: int, places: Places, keys: torch.Tensor, values: torch.Tensor) -> None:
+        """They come as (tokens, heads, width)."""
         if layer not in self.layers:
-            self.layers[layer] = [each.new_zeros(self.bits.size, *each.shape[1:]) for each in (keys, values)]
+            self.layers[layer] = [
+                each.new_zeros(len(self.bits), each.shape[1], PAGE, each.shape[2]) for each in (keys, values)
+            ]
         for kept, new in zip(self.layers[layer], (keys, values), strict=True):
-            kept.index_copy_(0, slots, new)
+            kept[places] = new
 
     def bytes_in_use(self) -> int:
-        a_slot = sum(each.stride(0) * each.element_size() for pair in self.layers.values() for each in pair)
-        return a_slot * PAGE * int(np.count_nonzero(self._owners != _NOBODY))
+        a_page = sum(each.stride(0) * each.element_size() for pair in self.layers.values() for each in pair)
+        return a_page * int(np.count_nonzero(self._owners != _NOBODY))
 
     def _pages(self, tree: _Tree) -> np.ndarray:
         return np.flatnonzero(self._owners == tree.number)
@@ -172,11 +184,11 @@ class PagedCache:
         self._stale[stale] = False
         for pair in self.layers.values():
             for at, old in enumerate(pair):
-                if old.shape[0] != self.bits.size:
-                    pair[at] = old.new_zeros(self.bits.size, *old.shape[1:])
-                    pair[at][: len(old)] = old[: self.bits.size]
+                if old.shape[0] != len(self.bits):
+                    pair[at] = old.new_zeros(len(self.bits), *old.shape[1:])
+                    pair[at][: len(old)] = old[: len(self.bits)]
                 if len(stale):
-                    pair[at].view(len(self.bits), -1).index_fill_(0, sent(stale, old.device), 0)
+                    pair[at].index_fill_(0, sent(stale, old.device), 0)
 
     def _move_to_front(self, pages: np.ndarray) -> np.ndarray:
         """Swap these pages with others, and give each page's new place."""
@@ -186,7 +198,7 @@ class PagedCache:
             table[targets] = table[sources]
         for pair in self.layers.values():
             source, target = sent(sources, pair[0].device), sent(targets, pair[0].device)
-            for paged in (each.view(len(self.bits), -1) for each in pair):
+            for paged in pair:
                 paged.index_copy_(0, target, paged.index_select(0, source))
         moved = np.arange(len(self.bits))
         moved[sources] = targets

@@ -26,7 +26,7 @@ from numhal.protocol.records import Reply
 
 # Most replies end within a round, and so come in whole batches.
 STEPS_A_ROUND = 16
-# Where replies go on for longer, small photos are admitted beyond the batch size, to fill the steps.
+# Small photos with few questions are admitted beyond the default batch size, to fill the steps.
 _ROWS_WANTED, _MOST_BATCHES, _MOST_BYTES = 64, 4, 2 * 2**30
 
 # Is given each reply, and returns the queries that are now due about the same photo.
@@ -100,8 +100,11 @@ class Schedule:
     def _round(self) -> Answered:
         """What is done with the replies happens outside, so that no error of the caller's is taken for ours."""
         try:
+            before = len(self._live)
             yield from self._start()
-            yield from self._go_on()
+            # More photos may fit, now that the size of these is known.
+            if len(self._live) == before or not self._room():
+                yield from self._go_on()
             return
         except Exception as error:
             if not memory.is_out_of_memory(error):

@@ -6,9 +6,9 @@ from itertools import accumulate
 import numpy as np
 import torch
 
-from numhal.models.engine.packing import Branch, Layer, sent
+from numhal.models.engine.packing import Branch, Layer
 from numhal.models.engine.paged_attention import Attention, Gathered, InPlace, Tokens
-from numhal.models.engine.pages import PagedCache
+from numhal.models.engine.pages import PagedCache, Places, places_of
 from numhal.models.engine.routes import in_batches
 
 
@@ -34,16 +34,16 @@ class Step:
         for tier in tiers:
             seen = [cache.pages_seen(group) for group in tier]
             self._parts.append(Gathered(cache, self._described, self._rows_of(tier), seen))
-        self._slots_on: dict[torch.device, torch.Tensor] = {}
+        self._places: dict[torch.device, Places] = {}
 
     def attend(
         self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
     ) -> torch.Tensor:
         window, source = self.layers[layer]
         if source == layer:
-            if key.device not in self._slots_on:
-                self._slots_on[key.device] = sent(self._slots, key.device)
-            self._cache.write(layer, self._slots_on[key.device], key[0].transpose(0, 1), value[0].transpose(0, 1))
+            if key.device not in self._places:
+                self._places[key.device] = places_of(self._slots, key.device)
+            self._cache.write(layer, self._places[key.device], key[0].transpose(0, 1), value[0].transpose(0, 1))
         _, heads, length, width = query.shape
         keys, values = self._cache.layers[source]
         queries = query.transpose(1, 2).reshape(-1, width)

@@ -10,7 +10,7 @@ from torch._subclasses import FakeTensorMode
 from numhal.models.engine import greedy, packed_route, paged_attention, pages
 from numhal.models.engine.engine import Engine
 from numhal.models.engine.packing import Branch, Layer, Prefix
-from numhal.models.engine.pages import PAGE, PagedCache
+from numhal.models.engine.pages import PAGE, PagedCache, places_of
 from numhal.models.engine.step import Step
 
 LAYERS = [Layer(None, 0), Layer(50, 0)]
@@ -23,7 +23,7 @@ def vectors(tokens, heads):
 
 def prefilled(cache, tokens):
     prefix = Prefix(tokens, len(tokens))
-    cache.write(0, torch.from_numpy(cache.add([prefix])), vectors(tokens, 2), vectors(tokens, 2).cos())
+    cache.write(0, places_of(cache.add([prefix]), torch.device("cpu")), vectors(tokens, 2), vectors(tokens, 2).cos())
     return prefix
 
 
@@ -81,13 +81,13 @@ def test_one_long_reply_inflates_nothing_else():
         long.tokens += [5] * PAGE
         for branch in short:
             branch.done -= 1
-    assert len(cache.layers[0][0]) < 1.3 * (64 + 8) * PAGE
+    assert len(cache.layers[0][0]) < 1.3 * (64 + 8)
     cache.close(long)
     for _ in range(70):
         take_step(cache, short, checked=False)
         for branch in short:
             branch.done -= 1
-    assert len(cache.layers[0][0]) < 1.3 * 8 * PAGE
+    assert len(cache.layers[0][0]) < 1.3 * 8
 
 
 def test_a_nan_stays_with_its_photo():
@@ -136,7 +136,7 @@ def test_wrong_guesses_and_many_pages_change_no_token(family, tiny_model, monkey
 def test_the_kernels_agree_where_a_token_sees_nothing(dtype):
     query, key, value = torch.randn(3, 2, 3, PAGE, 8, generator=torch.Generator().manual_seed(0)).to(dtype)
     mask = torch.zeros(2, 1, PAGE, PAGE, dtype=dtype)
-    mask.masked_fill_(torch.ones_like(mask).triu().bool(), max(-1e30, torch.finfo(dtype).min))
+    mask.masked_fill_(torch.ones_like(mask).triu().bool(), max(paged_attention._HIDDEN, torch.finfo(dtype).min))
     kernels = paged_attention.with_log_sums, paged_attention._by_products
     for output, log_sums in (found := [kernel(query, key, value, mask, None) for kernel in kernels]):
         assert output.isfinite().all() and (log_sums[:, :, 0] < -1e4).all()

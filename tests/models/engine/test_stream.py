@@ -69,11 +69,11 @@ def test_short_replies_go_batch_by_batch_and_photos_are_read_as_needed(tiny_mode
 
 
 @pytest.mark.parametrize(("size", "most"), [(None, 4), (2, 2)])
-def test_more_photos_fill_the_steps_of_long_replies_unless_the_user_chose(size, most, tiny_model, monkeypatch):
+def test_more_photos_fill_the_steps_unless_the_user_chose(size, most, tiny_model, monkeypatch):
     answering = warm(tiny_model("llava"), size)
     answering._sizes._whole = answering._sizes._whole._replace(photos=2)
     steps = spy(monkeypatch, greedy, "step")
-    streamed(answering, [asking((at, PROMPTS[0]), **ENDLESS) for at in range(4)])
+    streamed(answering, [asking((at, PROMPTS[0])) for at in range(4)])
     assert max(len(drafts) for drafts, *_ in steps) == most
 
 
