@@ -1,6 +1,6 @@
 """Faster arithmetic for CPUs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
@@ -22,8 +22,7 @@ def prepacked_forwards(model: Any) -> dict[Any, Callable[[torch.Tensor], torch.T
     suits = model.device.type == "cpu" and model.dtype == torch.bfloat16 and has_bfloat16()
     if not suits or not torch.backends.mkldnn.is_available() or model.num_parameters() > _MOST_WEIGHTS_TO_COPY:
         return {}
-    # A module with a `forward` of its own is being offloaded or adapted.
-    linear = [each for each in model.modules() if type(each) is torch.nn.Linear and "forward" not in vars(each)]
+    linear = _plain_linear(model.modules())
     forwards = {each: _linear(each) for each in linear if each.weight.dtype == torch.bfloat16}
     for block in model.modules():
         activation = getattr(block, "activation_fn", None)
@@ -32,21 +31,35 @@ def prepacked_forwards(model: Any) -> dict[Any, Callable[[torch.Tensor], torch.T
     return forwards
 
 
-def output_forward(model: Any) -> dict[Any, Callable[[torch.Tensor], torch.Tensor]]:
-    """In float32, a step's few rows pass the output layer twice as fast if oneDNN takes them for the weights."""
-    head = model.get_output_embeddings()
-    is_plain = type(head) is torch.nn.Linear and "forward" not in vars(head) and head.bias is None
-    if not is_plain or not head.weight.is_cpu or head.weight.dtype != torch.float32:
+def halved_forwards(model: Any) -> dict[Any, Callable[[torch.Tensor], torch.Tensor]]:
+    """By module of a language model in float32, on copies of the linear weights that take half the bytes.
+
+    A decoding step mostly waits for its weights. FBGEMM keeps them in float16 and computes in float32, which loses
+    nothing where the checkpoint was in half precision. Other weights are left alone.
+    """
+    suits = model.device.type == "cpu" and model.num_parameters() <= _MOST_WEIGHTS_TO_COPY
+    kernels = torch.ops.quantized
+    if not suits or not hasattr(kernels, "linear_dynamic_fp16"):
         return {}
-    if not torch.backends.mkldnn.is_available():
+    if torch.backends.quantized.engine not in ("x86", "fbgemm") or not torch.cpu.get_capabilities().get("avx2"):
         return {}
 
-    def forward(values: torch.Tensor) -> torch.Tensor:
-        rows = values.reshape(-1, values.shape[-1]).contiguous()
-        logits = torch.ops.mkldnn._linear_pointwise(head.weight, rows, None, "none", [], "")
-        return logits.T.contiguous().view(*values.shape[:-1], -1)
+    def forward(layer: Any) -> Callable[[torch.Tensor], torch.Tensor]:
+        weight = kernels.linear_prepack_fp16(layer.weight, layer.bias)
+        return lambda values: kernels.linear_dynamic_fp16(values, weight)
 
-    return {head: forward}
+    linear = _plain_linear([*model.get_decoder().modules(), model.get_output_embeddings()])
+    return {each: forward(each) for each in linear if _fits_float16(each.weight)}
+
+
+def _fits_float16(weight: torch.Tensor) -> bool:
+    """bfloat16's tiniest numbers do not, but lose less in all than rounding to float32 does."""
+    return weight.dtype == torch.float32 and bool(torch.dist(weight, weight.half()) <= 2**-24 * weight.norm())
+
+
+def _plain_linear(modules: Iterable[Any]) -> list[Any]:
+    # A module with a `forward` of its own is being offloaded or adapted.
+    return [each for each in modules if type(each) is torch.nn.Linear and "forward" not in vars(each)]
 
 
 def _linear(layer: Any, activation: str = "none", variant: str = "") -> Callable[[torch.Tensor], torch.Tensor]:

@@ -74,7 +74,7 @@ class GenerationRoutes(PackedRoute, PaddedRoute):
 
     @cached_property
     def _prepacked(self) -> dict[Any, Any]:
-        return cpu.prepacked_forwards(self._model) | cpu.output_forward(self._model)
+        return cpu.prepacked_forwards(self._model) | cpu.halved_forwards(self._model)
 
     @contextmanager
     def _running(self) -> Iterator[None]:

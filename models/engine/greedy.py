@@ -12,6 +12,8 @@ from numhal.models.engine.packing import Branch, sent
 # occurred before, what followed them is run too, as a guess, and kept only as far as the model chooses the same.
 MATCHED_TOKENS = 3
 SHORTEST_GUESS, LONGEST_GUESS = 4, 32
+# So early in a reply, nearly all guesses are right.
+_QUOTING_TOKENS = 16
 
 
 @dataclass(eq=False)
@@ -38,9 +40,10 @@ class Draft:
 
 
 def step(drafts: Sequence[Draft], next_logits: Callable[[list[Branch]], torch.Tensor], cheap_rows: int) -> None:
-    """Give each draft a token or more. Past `cheap_rows` in a pass, even a right guess saves nothing."""
-    longest = cheap_rows // len(drafts) - 1
+    """Give each draft a token or more. Past `cheap_rows` in a pass, a guess costs about what it may save."""
+    spare = cheap_rows // len(drafts) - 1
     for draft in drafts:
+        longest = LONGEST_GUESS if len(draft.tokens) < _QUOTING_TOKENS else spare
         guess = _guess(draft, longest) if draft.tokens and longest > 0 else []
         draft.branch.tokens += guess
         draft.branch.guessed = len(guess)

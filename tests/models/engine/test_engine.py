@@ -262,6 +262,24 @@ def test_the_cpus_own_kernels_agree_in_half_precision_and_leave_the_model_as_it_
     assert not any("forward" in vars(module) for module in model.modules())
 
 
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="FBGEMM needs AVX2")
+def test_only_weights_that_lose_nothing_are_halved(tiny_model):
+    folder = tiny_model("qwen2_5_vl")
+    model, processor = AutoModelForImageTextToText.from_pretrained(folder), loaded(folder)[1]
+    assert not cpu.halved_forwards(model)
+    for weight in model.parameters():
+        weight.data = (weight + 0.01).bfloat16().float()
+    model.lm_head.weight.data[0, 0] = 2**16
+    forwards, values = cpu.halved_forwards(model), torch.randn(2, 3, 64)
+    assert len(forwards) >= 12 and model.lm_head not in forwards
+    for layer, forward in forwards.items():
+        for rows in (values[:, :, : layer.in_features], values[:0, 0, : layer.in_features]):
+            assert torch.allclose(forward(rows), layer(rows), atol=1e-5)
+    answering = Engine(model, processor, True, None)
+    assert texts(answering, queries(ASKED[:4])) == texts(Engine(model, processor, False, 4), queries(ASKED[:4]))
+    assert answering.usable == {"packed": True}
+
+
 def test_patches_are_undone_after_an_error(tiny_model):
     model, _ = loaded(tiny_model("llava"))
     text = model.get_decoder().config
