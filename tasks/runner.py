@@ -18,6 +18,7 @@ from numhal.tasks.continuation import Job
 # Ranks share their replies after each chunk of photos, and a backend that cannot stream is called with one.
 CHUNK_SECONDS = 60
 MOST_PHOTOS_IN_A_CHUNK = 512
+BATCHES_A_CHUNK = 8
 # A single process saves after so many replies, or with the first one after so long.
 MOST_UNSAVED, SAVE_SECONDS = 64, 5
 
@@ -42,8 +43,6 @@ class Runner:
 
     def run(self) -> None:
         """Fill `readings` on every rank, or raise an error that says how many requests failed."""
-        # Rounding depends on which photos share a batch. Fixed batches give the same short replies on any number of
-        # ranks, and after a resume.
         size, photos, agenda = min(ranks.gather(self._asker.photos_at_once or 1)), self._photos, self._agenda
         waiting = [
             [photo for photo in photos[at : at + size] if agenda.pending(photo)] for at in range(0, len(photos), size)
@@ -63,9 +62,11 @@ class Runner:
             while waiting and not any(ranks.gather(agenda.is_an_outage)):
                 chunk, waiting = waiting[: each * ranks.size()], waiting[each * ranks.size() :]
                 started, mine = time.monotonic(), chunk[ranks.rank() :: ranks.size()]
-                self._ask_chunk(mine, size)
+                self._ask_chunk(list(chain.from_iterable(mine)))
                 bar.update(sum(map(len, chunk)) - sum(map(len, mine)))
                 fitting = int(each * CHUNK_SECONDS / max(*ranks.gather(time.monotonic() - started), 1e-3))
+                # Rounding depends on which photos run together, so a clock must not decide that.
+                fitting = BATCHES_A_CHUNK if self._streams and size > 1 else fitting
                 each = max(1, min(fitting, each * 4, MOST_PHOTOS_IN_A_CHUNK // size))
         if agenda.failed:
             if any(ranks.gather(self._asker.is_out_of_tokens)):
@@ -75,12 +76,11 @@ class Runner:
             failed = f"{len(agenda.failed):,} requests failed after retries, and nothing was scored."
             raise NumhalError(f"{failed}{rest}{self._asker.cause}")
 
-    def _ask_chunk(self, batches: list[Batch], size: int) -> None:
+    def _ask_chunk(self, photos: Batch) -> None:
         try:
             if self._streams:
-                self._stream(batches, size)
+                self._stream(photos)
             else:
-                photos = list(chain.from_iterable(batches))
                 # It holds fewer than at first if it has run out of memory.
                 held = (None if self._in_lockstep else self._asker.photos_at_once) or max(len(photos), 1)
                 for at in range(0, max(len(photos), 1), held):
@@ -91,15 +91,10 @@ class Runner:
             raise
         self._share()
 
-    def _stream(self, batches: list[Batch], size: int) -> None:
-        photos: list[ImageId] = []
-        for at, batch in enumerate(batches, start=1):
-            photos += batch
-            # The rest of an interrupted batch must not shift the later ones.
-            if len(batch) < size or at == len(batches):
-                while photos or self._agenda.set_aside:
-                    self._asker.stream(self._agenda.jobs(photos), self._take)
-                    photos = []
+    def _stream(self, photos: Batch) -> None:
+        while photos or self._agenda.set_aside:
+            self._asker.stream(self._agenda.jobs(photos), self._take)
+            photos = []
 
     def _ask_in_waves(self, photos: Batch) -> None:
         """The backend is called equally often for any replies, since ranks that share a model meet there."""

@@ -32,7 +32,7 @@ class GenerationRoutes(PackedRoute, PaddedRoute):
     def choose(self, prompts: Sequence[ProcessedPrompt], decoding: Decoding, messages: chat.Messages) -> str | None:
         """The fastest route that fits these prompts about one photo, the first of which is `messages`."""
         may_pack = self._is_greedy(decoding) and shared_prefix(self._model, prompts)
-        if may_pack and self.fits("packed", messages, ", so the photo's prefix is not shared"):
+        if may_pack and self.fits("packed", messages, ", so it takes the padded one"):
             return "packed"
         return "padded" if self.fits("padded", messages, ", so it takes the plain path") else None
 

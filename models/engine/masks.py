@@ -58,7 +58,7 @@ def mismatch(pack: Pack, plain: AttentionTrace, prompt_length: int) -> str | Non
     # Layers of one kind share their mask.
     kinds = {(id(mask), pack.layers[layer].window): mask for layer, mask in plain.masks.items()}
     for (_, window), mask in kinds.items():
-        if (visible := _visible(mask, prompt_length)) is None:
+        if (visible := visible_in(mask, prompt_length)) is None:
             continue
         for rows, columns in ((slice(None), slice(start, None)), (slice(start, None), slice(start))):
             behind = places[rows, None] - places[columns]
@@ -74,7 +74,7 @@ def mismatch(pack: Pack, plain: AttentionTrace, prompt_length: int) -> str | Non
     return None
 
 
-def _visible(mask: Any, length: int) -> torch.Tensor | None:
+def visible_in(mask: Any, length: int) -> torch.Tensor | None:
     if isinstance(mask, BlockMask):
         mask = create_mask(mask.mask_mod, 1, 1, length, length, mask.kv_indices.device)
     if not torch.is_tensor(mask) or mask.ndim != 4 or mask.shape[2] != length:

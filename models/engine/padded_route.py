@@ -120,7 +120,7 @@ def _mismatch(state: State, plain: masks.AttentionTrace, length: int) -> str | N
     """How a pass over a whole prompt differs from going on from the state. Rounding could hide that in the logits."""
     start, causal = len(state.tokens), torch.ones(length, length, dtype=torch.bool).tril()
     for mask in {id(each): each for each in plain.masks.values()}.values():
-        if (visible := masks._visible(mask, length)) is not None:
+        if (visible := masks.visible_in(mask, length)) is not None:
             wrong = visible.cpu() != causal
             if wrong[start:].any() or wrong[:, start:].any():
                 return "its attention mask is not causal from the photo's end on"

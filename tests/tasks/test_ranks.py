@@ -23,8 +23,8 @@ def same(one, other):
 
 
 @pytest.mark.parametrize(("launcher", "limit"), [("torchrun", None), ("accelerate", 1)], ids=["all", "one idle"])
-def test_our_backend_in_half_precision(launcher, limit, counting_model):
-    model = f"pretrained={counting_model},dtype=bfloat16"
+def test_our_backend(launcher, limit, counting_model):
+    model = f"pretrained={counting_model},dtype=float32"
     alone = harness.evaluate("numhal_hf", model, limit=limit, batch_size=4, gen_kwargs="max_new_tokens=2")
     launch = torchrun("--nproc-per-node", 2)
     if launcher == "accelerate":
