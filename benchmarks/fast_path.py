@@ -72,9 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("annotations", type=lambda path: Path(path).resolve())
     parser.add_argument("images", type=lambda path: Path(path).resolve())
-    parser.add_argument(
-        "--model-args", default="random-llava-7b", help="another of random_models.py's, or pretrained=ID"
-    )
+    parser.add_argument("--model-args", default="random-llava-7b", help="one of random_models.py, or pretrained=ID")
     parser.add_argument("--tasks", default="numhal")
     parser.add_argument("--photos", type=int, default=10, help="a multiple of 10 gives the exact density")
     parser.add_argument("--seed", type=int, default=0, help="picks the photos")

@@ -202,8 +202,10 @@ def speed(race: Race, model: Any, processor: Any) -> Iterator[str]:
         for size in race.batch_sizes:
             free_memory()
             some = asked[: size * race.batches]
-            rates[size] = rate(Engine(model, processor, False, size), model, others[:size], some, race.tokens)
-            yield f"generate, batch {size}: {rates[size]:.1f} prompts/s"
+            plain = Engine(model, processor, False, size)
+            rates[size] = rate(plain, model, others[:size], some, race.tokens)
+            halved = f", which ran out of memory and became {plain.photos_at_once}" * (plain.photos_at_once < size)
+            yield f"generate, batch {size}{halved}: {rates[size]:.1f} prompts/s"
     if not rates:
         raise Overtime
     if untried := [size for size in race.batch_sizes if size not in rates]:

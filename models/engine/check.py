@@ -27,12 +27,18 @@ class Comparison(NamedTuple):
     distance: float
     # In masks or positions.
     mismatch: str | None
+    # Whether a token after the first was compared. Only those come from a decoding step.
+    has_decoded: bool
 
 
 def fault(route: Trial, model: Any, processor: Any, messages: chat.Messages) -> str | None:
     """Why a route does not fit the model, if it does not."""
     try:
         found = compare(route, model, processor, messages)
+        if not found.has_decoded and not found.mismatch and found.distance <= TOLERANCE[model.dtype]:
+            found = compare(route, model, processor, _longer(messages))
+            if not found.has_decoded:
+                return "its replies end too soon to be compared"
     except Exception as error:
         if memory.is_out_of_memory(error):
             raise
@@ -56,7 +62,9 @@ def compare(route: Trial, model: Any, processor: Any, messages: chat.Messages) -
     mismatch = masks.mismatch(on_route.pack, on_plain, inputs["input_ids"].shape[1]) if on_route.pack else None
     # After a near tie has gone the other way, the two paths are no longer reading the same text.
     steps = [at for at in range(len(tokens)) if tokens[:at] == found_tokens[:at]]
-    return Comparison(float(torch.stack([_relative(found[at], wanted[at]) for at in steps]).max()), mismatch)
+    return Comparison(
+        float(torch.stack([_relative(found[at], wanted[at]) for at in steps]).max()), mismatch, len(steps) > 1
+    )
 
 
 def _relative(found: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:

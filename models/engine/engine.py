@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from numhal.models.engine import memory
+from numhal.models.engine import gpu, memory
 from numhal.models.engine.generation_routes import GenerationRoutes
 from numhal.models.engine.photo import Photo
 from numhal.models.engine.queries import Query, outline
@@ -65,6 +65,7 @@ class Engine:
         self._forget()
 
     @torch.inference_mode()
+    @gpu.without_cudnn_attention()
     def _run(self, photos: Iterable[Sequence[Query]], take: Take, kept: dict[str, Photo] | None) -> None:
         prepare = self._prepare if self.prepares_ahead else None
         schedule = Schedule(self._model, self._processor, self._routes, self._sizes, kept, prepare)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from numhal.models.engine import chat, check, cpu, gpu, hf_generate, patches
+from numhal.models.engine import chat, check, cpu, hf_generate, patches
 from numhal.models.engine.decoding import Decoding
 from numhal.models.engine.greedy import Draft
 from numhal.models.engine.packed_route import PackedRoute
@@ -78,7 +78,7 @@ class GenerationRoutes(PackedRoute, PaddedRoute):
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        with torch.inference_mode(), patches.forwards(self._prepacked), gpu.without_cudnn_attention():
+        with torch.inference_mode(), patches.forwards(self._prepacked):
             yield
 
     def _is_greedy(self, decoding: Decoding) -> bool:

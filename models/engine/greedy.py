@@ -1,11 +1,13 @@
 """Greedy decoding of packed branches, a step at a time, so that replies can join and leave between any two."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import torch
 from transformers import RepetitionPenaltyLogitsProcessor
 
+from numhal.errors import NumhalError
 from numhal.models.engine.packing import Branch, sent
 
 # Replies quote their question, and the few that use the whole budget mostly loop. So where a reply's last tokens have
@@ -14,6 +16,8 @@ MATCHED_TOKENS = 3
 SHORTEST_GUESS, LONGEST_GUESS = 4, 32
 # So early in a reply, nearly all guesses are right.
 _QUOTING_TOKENS = 16
+# Every page of a step gets as many rows as its busiest photo has.
+_MOST_ROWS_A_PHOTO = 128
 
 
 @dataclass(eq=False)
@@ -42,16 +46,22 @@ class Draft:
 def step(drafts: Sequence[Draft], next_logits: Callable[[list[Branch]], torch.Tensor], cheap_rows: int) -> None:
     """Give each draft a token or more. Past `cheap_rows` in a pass, a guess costs about what it may save."""
     spare = cheap_rows // len(drafts) - 1
+    branches = Counter(draft.branch.prefix for draft in drafts)
     for draft in drafts:
         longest = LONGEST_GUESS if len(draft.tokens) < _QUOTING_TOKENS else spare
+        longest = min(longest, _MOST_ROWS_A_PHOTO // branches[draft.branch.prefix] - 1)
         guess = _guess(draft, longest) if draft.tokens and longest > 0 else []
         draft.branch.tokens += guess
         draft.branch.guessed = len(guess)
     logits = next_logits([draft.branch for draft in drafts])
     for penalty in {draft.repetition_penalty for draft in drafts} - {1}:
         _penalise(logits, drafts, penalty)
+    best = logits.max(-1)
     # A step's one wait for a GPU.
-    chosen, row = logits.argmax(-1).tolist(), 0
+    chosen, row = best.indices.masked_fill(best.values.isnan(), -1).tolist(), 0
+    # It would reach the photo's other questions too, through the pages that they share.
+    if -1 in chosen:
+        raise NumhalError("the model's logits are not numbers, as after an overflow: try dtype=bfloat16 or float32")
     for draft in drafts:
         rows = draft.branch.guessed + 1
         accepted = _accept(draft, chosen[row : row + rows])

@@ -5,6 +5,7 @@ An entry of the batch pairs some of a photo's slots with all of its tokens in th
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -153,9 +154,9 @@ class InPlace(Attention):
     ) -> torch.Tensor:
         outputs, bags, starts, in_order = indices
         output, log_sums = with_log_sums(batch, keys[self._span], values[self._span], mask, scale)
-        log_sums = log_sums.transpose(1, 2).take(outputs)
+        log_sums = log_sums.transpose(1, 2).reshape(-1).index_select(0, outputs)
         largest = log_sums.new_empty(starts.shape).scatter_reduce_(0, bags, log_sums, "amax", include_self=False)
-        weights = log_sums.sub_(largest.take(bags)).exp_()
+        weights = log_sums.sub_(largest.index_select(0, bags)).exp_()
         # Unlike `index_add`, these sums come in one order on a GPU.
         totals = embedding_bag(in_order, weights[:, None], starts, mode="sum")
         by_page = output.transpose(1, 2).flatten(0, 2).float()
@@ -173,9 +174,15 @@ def with_log_sums(
     is_small = query.dtype == torch.float32 and query.shape[2] <= _FEW_ROWS
     if query.device.type == "cpu" and value.shape[3] == width and not is_small:
         return kernels._scaled_dot_product_flash_attention_for_cpu(query, key, value, attn_mask=mask, scale=scale)
-    if query.is_cuda and torch.version.cuda and width % 8 == value.shape[3] % 8 == 0:
+    if query.is_cuda and _has_kernel(query.device, query.dtype) and width % 8 == value.shape[3] % 8 == 0:
         return _on_cuda(query, key, value, mask, scale)
     return _by_products(query, key, value, mask, scale)
+
+
+@lru_cache
+def _has_kernel(device: torch.device, dtype: torch.dtype) -> bool:
+    """GPUs before the A100 have none for bfloat16."""
+    return bool(torch.version.cuda) and (dtype != torch.bfloat16 or torch.cuda.get_device_capability(device)[0] >= 8)
 
 
 def _on_cuda(

@@ -15,7 +15,6 @@ import torch
 from numhal.models.engine.packing import Branch, Prefix, sent, shared_start
 
 PAGE = 64
-MOST_BRANCHES = 63
 _EVERY_BRANCH, _NOBODY = -1, -1
 _SLOTS_AHEAD = 8
 # Moving a page costs about as much as attending over it this often.

@@ -1,6 +1,5 @@
 """Prefilling a photo once, and having `generate` go on from its state for each question."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ from numhal.models.engine.decoding import Decoding
 from numhal.models.engine.hooks import run_until
 from numhal.models.engine.live_rows import only_live_rows
 from numhal.models.engine.photo import PER_TOKEN
-from numhal.models.engine.routes import in_batches
+from numhal.models.engine.routes import cache_name, in_batches
 from numhal.models.engine.states import State
 from numhal.models.engine.vision import ONE_STEP
 
@@ -43,9 +42,7 @@ def prefill(model: Any, inputs: Mapping[str, Any]) -> list[State]:
     with model.register_forward_pre_hook(without_last, with_kwargs=True), delta_rule.for_cpu(model):
         start = partial(model.generate, **chat.on_model(model, inputs), **ONE_STEP)
         run_until(model.get_decoder(), partial(start, use_cache=True, prefill_chunk_size=None))
-    return states.split(
-        given[_cache_name(model)], inputs["input_ids"][:, :-1].tolist(), given["position_ids"][..., -1:]
-    )
+    return states.split(given[cache_name(model)], inputs["input_ids"][:, :-1].tolist(), given["position_ids"][..., -1:])
 
 
 def generate(
@@ -61,7 +58,7 @@ def generate(
     ends = hf_generate.end_tokens(model, tokenizer, decoding)
     with delta_rule.for_cpu(model):
         inputs = _inputs(model, _before_last_tokens(model, starts, prompts), prompts, tokenizer.pad_token_id)
-        with only_live_rows(model, inputs[_cache_name(model)], ends, idle):
+        with only_live_rows(model, inputs[cache_name(model)], ends, idle):
             return hf_generate.generate(model, tokenizer, inputs, decoding, seen)
 
 
@@ -74,7 +71,7 @@ def _before_last_tokens(model: Any, starts: Sequence[State], prompts: Sequence[l
         inputs = _inputs(model, [starts[at] for at in batch], rows, 0)
         inputs["input_ids"] = inputs["input_ids"][:, -length:]
         run_until(model.get_decoder(), partial(model, **inputs, use_cache=True))
-        after = states.split(inputs[_cache_name(model)], rows, inputs["position_ids"][..., -1:] + 1)
+        after = states.split(inputs[cache_name(model)], rows, inputs["position_ids"][..., -1:] + 1)
         read.update(zip(batch, after, strict=True))
     return list(read.values())
 
@@ -87,9 +84,5 @@ def _inputs(model: Any, starts: Sequence[State], rows: Sequence[list[int]], pad_
         "input_ids": pad_sequence(tokens, True, pad_token, "left").to(model.device),
         "attention_mask": pad_sequence(list(map(torch.ones_like, tokens)), True, 0, "left").to(model.device),
         "position_ids": torch.cat([each.position for each in starts], -2) + steps,
-        _cache_name(model): states.joined(model.config, starts),
+        cache_name(model): states.joined(model.config, starts),
     }
-
-
-def _cache_name(model: Any) -> str:
-    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"

@@ -36,6 +36,11 @@ def in_batches(items: Sequence[T], kind: Callable[[T], Hashable], size: Callable
         yield from (group[at : at + step] for at in range(0, len(group), step))
 
 
+def cache_name(model: Any) -> str:
+    """Models differ in what they call that argument."""
+    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+
+
 def shared_prefix(model: Any, prompts: Sequence[ProcessedPrompt]) -> list[int] | None:
     """The tokens up to the photo's end, if these prompts about one photo agree in them and differ only after."""
     prefixes = set()
@@ -140,9 +145,7 @@ class Routes(ABC):
             _PrefillCache(self._keeper(list(prefixes.values()))),
             chat.on_model(self._model, self._stack(starts)),
         )
-        # Models differ in what they call their cache.
-        name = "cache" if "cache" in inspect.signature(self._model.forward).parameters else "past_key_values"
-        forward = partial(self._model, **inputs, **{name: cache}, use_cache=True, logits_to_keep=1)
+        forward = partial(self._model, **inputs, **{cache_name(self._model): cache}, use_cache=True, logits_to_keep=1)
         with self._replaying(starts):
             positions = start_positions(run_until(self._model.get_decoder(), forward).options, inputs["input_ids"])
         for prefix, position in zip(prefixes.values(), positions, strict=True):

@@ -129,6 +129,9 @@ class Schedule:
                     work[route, repr(settings)] += zip(turn, prompts, strict=True)
                 else:
                     plain += turn
+        # The pages of earlier photos would take room from the other routes.
+        if not any(route == "packed" for route, _ in work) and not any(photo.prefix for photo in photos):
+            self._routes.drop_cache()
         for (route, _), pairs in work.items():
             yield from self._start_on(route, [job for job, _ in pairs], [prompt for _, prompt in pairs])
         for batch in in_batches(
@@ -173,7 +176,7 @@ class Schedule:
             each.clear()
         self._routes.drop_cache()
         gc.collect()
-        torch.cuda.empty_cache()
+        (torch.mps if self._model.device.type == "mps" else torch.cuda).empty_cache()
 
     def _reply(self, settings: decoding.Decoding, generated: Generated) -> Reply:
         tokenizer = self._processor.tokenizer

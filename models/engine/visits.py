@@ -10,7 +10,7 @@ from numhal.models.engine.greedy import Draft
 from numhal.models.engine.photo import Photo, ProcessedPrompt
 from numhal.models.engine.queries import Outline, Query, outline
 
-# Attention over a photo's branches grows with the square of their tokens, so more than this wait their turn.
+# Of the questions about one photo that are read in one pass, whose mask grows with their square.
 MOST_CHARACTERS_A_TURN = 12_000
 
 
@@ -41,6 +41,9 @@ class Visit:
 
     def next_turn(self, most_at_once: int) -> list[Job]:
         """Questions about the photo that can start now, all with the same settings."""
+        # The last turn's questions have yet to be read.
+        if any(draft and not draft.tokens for draft in self.jobs.values()):
+            return []
         waiting = [job for job, draft in self.jobs.items() if not draft and job.shares_photo]
         alike = [job for job in waiting if job.query.decoding == waiting[0].query.decoding]
         turn: list[Job] = []

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from accelerate import Accelerator
 from tqdm import tqdm
 
+from numhal.models.engine import gpu
 from numhal.models.training import batches
 from numhal.models.training.optimiser import Optimiser
 from numhal.models.training.routes import ProcessedExample
@@ -24,6 +25,7 @@ def count_steps(examples: int, settings: Settings) -> int:
     return -(-examples // settings.batch_size) * settings.epochs
 
 
+@gpu.without_cudnn_attention()
 def fit(
     trainable: TrainableModel,
     examples: Sequence[Example],

@@ -4,13 +4,14 @@ from functools import partial
 
 import pytest
 import torch
-from tiny_runs import ASKED, conversation, loaded, queries
+from tiny_runs import ASKED, conversation, loaded, queries, spy, texts
 from torch.nn.attention.flex_attention import create_block_mask
 from transformers import AutoModelForImageTextToText
 
+from numhal.errors import NumhalError
 from numhal.models import connector
 from numhal.models.backend import NumhalHF
-from numhal.models.engine import check, cpu, masks, routes
+from numhal.models.engine import chat, check, cpu, masks, paged_attention, routes
 from numhal.models.engine.engine import Engine
 from numhal.models.training.features import FeatureCache
 from numhal.models.training.trainable import TrainableModel
@@ -86,7 +87,7 @@ def test_a_real_model_raises_no_false_alarm():
 
 def test_flex_attentions_mask_is_read():
     mask = create_block_mask(lambda _, __, row, column: row + 1 >= column, 1, 1, 5, 5, "cpu")
-    assert torch.equal(masks._visible(mask, 5), torch.ones(5, 5, dtype=torch.bool).tril(1))
+    assert torch.equal(masks.visible_in(mask, 5), torch.ones(5, 5, dtype=torch.bool).tril(1))
 
 
 @pytest.mark.parametrize(
@@ -114,3 +115,32 @@ def test_running_out_of_memory_is_no_fault_of_a_route(message, is_memory, tiny_m
             trial()
     else:
         assert trial() == message
+
+
+def test_a_first_reply_of_one_token_does_not_let_a_wrong_decoding_step_pass(tiny_model, monkeypatch):
+    model, processor = loaded(tiny_model("llava"))
+    inputs = chat.model_inputs(processor, [conversation(0, "How")]).to(model.device)
+    first = int(model.generate(**inputs, max_new_tokens=1, do_sample=False)[0, -1])
+    monkeypatch.setattr(model.generation_config, "eos_token_id", first)
+    right = paged_attention.with_log_sums
+    monkeypatch.setattr(paged_attention, "with_log_sums", lambda *given: (right(*given)[0] * 0, right(*given)[1]))
+    asked, fast = queries([(0, "How"), *ASKED[:4]]), Engine(model, processor, True, None)
+    assert texts(fast, asked) == texts(Engine(model, processor, False, 1), asked) and not fast.usable["packed"]
+
+
+def test_an_overflow_ends_the_run(tiny_model):
+    model, processor = loaded(tiny_model("llava"))
+    answering = Engine(model, processor, True, None)
+    answering.answer(queries(ASKED[:1]))
+    spoilt = model.get_output_embeddings().register_forward_hook(lambda *given: given[2] * torch.nan)
+    with spoilt, pytest.raises(NumhalError, match="try dtype=bfloat16"):
+        answering.answer(queries(ASKED[:2]))
+
+
+def test_long_questions_about_a_photo_are_read_a_few_at_a_time(tiny_model, monkeypatch):
+    answering = Engine(*loaded(tiny_model("llava")), True, None)
+    answering.answer(queries(ASKED[:1]))
+    monkeypatch.setattr("numhal.models.engine.visits.MOST_CHARACTERS_A_TURN", 1)
+    passes = spy(monkeypatch, paged_attention.Gathered, "__init__")
+    answering.answer(queries(ASKED[:5], max_new_tokens=1))
+    assert len(passes) == 5
