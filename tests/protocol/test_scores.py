@@ -133,4 +133,4 @@ def test_a_server_gets_a_photos_questions_together(data, server):
     harness.evaluate("openai", server.arguments("off_by_one", num_concurrent=1))
     visits = [photo for photo, _ in groupby(photo for photo, _ in server.answered)]
     # Once for each wave at most.
-    assert max(map(visits.count, COUNTS)) == 2
+    assert max(map(visits.count, COUNTS)) == 1

@@ -23,7 +23,7 @@ def _defined_tasks() -> dict[str, Task]:
     for task in (task for name in modules for task in getattr(import_module(name), "TASKS", ())):
         if tasks.setdefault(task.name, task) is not task:
             raise NumhalError(f"two tasks are named {task.name}")
-        first = configs.setdefault(task.config, task)
+        first = configs.setdefault(task.config, task.base)
         if (first.rows, first.needs, first.needs_absences) != (task.rows, task.needs, task.needs_absences):
             raise NumhalError(f"{first.name} and {task.name} have different rows, and so need a config each")
     return tasks
