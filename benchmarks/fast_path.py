@@ -23,8 +23,10 @@ from loguru import logger
 from openai import OpenAI
 from random_models import save_random
 
+from numhal._util.attributes import replaced
 from numhal.builders.build import build
 from numhal.models.backend import NumhalHF
+from numhal.models.engine.vision import VisionTower
 from numhal.runs import run_folder
 from numhal.tasks import evaluation
 
@@ -32,6 +34,20 @@ from numhal.tasks import evaluation
 class Timed(NamedTuple):
     seconds: float
     replies: dict[str, str]
+    # Of those seconds, on the fast path. A GPU would still be at work when the call returns.
+    in_the_tower: float
+
+
+def timing_the_tower(seconds: list[float]) -> contextlib.AbstractContextManager[None]:
+    encode = VisionTower.encode
+
+    def timed_encode(*arguments: Any) -> Any:
+        started = time.perf_counter()
+        features = encode(*arguments)
+        seconds.append(time.perf_counter() - started)
+        return features
+
+    return replaced(VisionTower, "encode", timed_encode)
 
 
 def local(options: argparse.Namespace, fast: bool, batch_size: str) -> NumhalHF:
@@ -54,9 +70,11 @@ def timed(options: argparse.Namespace, manager: TaskManager, model: Any) -> Time
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), contextlib.redirect_stdout(None):
             started = time.perf_counter()
             budget = f"max_new_tokens={options.max_new_tokens}"
-            simple_evaluate(model, tasks=tasks, task_manager=manager, gen_kwargs=budget, log_samples=False)
+            with timing_the_tower(passes := []):
+                simple_evaluate(model, tasks=tasks, task_manager=manager, gen_kwargs=budget, log_samples=False)
             seconds = time.perf_counter() - started
-            return Timed(seconds, {each.id: each.reply for each in run_folder.read_replies(next(Path().glob("*/*")))})
+            replies = {each.id: each.reply for each in run_folder.read_replies(next(Path().glob("*/*")))}
+            return Timed(seconds, replies, sum(passes))
 
     # Another photo, so that start-up and the start-up check are paid and nothing timed is remembered.
     run("warm-up", ["numhal_count"])
@@ -109,7 +127,9 @@ def main() -> None:
     for label, each in {**plain, "fast": fast}.items():
         rates = f"{len(each.replies) / options.photos:13.1f} {each.seconds / options.photos:8.2f}"
         print(f"{label:17} {rates}  {agreement(each, first)}")
-    print(f"speed-up over the best baseline: {min(each.seconds for each in plain.values()) / fast.seconds:.2f}x")
+    best = min(each.seconds for each in plain.values())
+    tower = f"; the fast path's tower takes {fast.in_the_tower / options.photos:.2f} s/photo"
+    print(f"speed-up over the best baseline: {best / fast.seconds:.2f}x" + tower * (not torch.cuda.is_available()))
 
 
 if __name__ == "__main__":

@@ -132,5 +132,4 @@ def test_one_task_alone_on_each_kind_of_backend(task, backend, simple, data, ser
 def test_a_server_gets_a_photos_questions_together(data, server):
     harness.evaluate("openai", server.arguments("off_by_one", num_concurrent=1))
     visits = [photo for photo, _ in groupby(photo for photo, _ in server.answered)]
-    # Once for each wave at most.
     assert max(map(visits.count, COUNTS)) == 1
