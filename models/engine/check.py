@@ -31,11 +31,11 @@ class Comparison(NamedTuple):
     has_decoded: bool
 
 
-def fault(route: Trial, model: Any, processor: Any, messages: chat.Messages) -> str | None:
-    """Why a route does not fit the model, if it does not."""
+def fault(route: Trial, model: Any, processor: Any, messages: chat.Messages, decodes: bool = True) -> str | None:
+    """Why a route does not fit the model, if it does not. One that `decodes` must show a decoding step too."""
     try:
         found = compare(route, model, processor, messages)
-        if not found.has_decoded and not found.mismatch and found.distance <= TOLERANCE[model.dtype]:
+        if decodes and not found.has_decoded and not found.mismatch and found.distance <= TOLERANCE[model.dtype]:
             found = compare(route, model, processor, _longer(messages))
             if not found.has_decoded:
                 return "its replies end too soon to be compared"

@@ -77,6 +77,9 @@ class _PrefillCache(DynamicCache):
 
 
 class Routes(ABC):
+    # Training reads whole answers, and takes no decoding step.
+    _decodes = True
+
     def __init__(self, model: Any, processor: Any, stacked_tokens: int) -> None:
         self._model, self._processor, self._stacked_tokens = model, processor, stacked_tokens
         self._tokenizer = processor.tokenizer
@@ -88,7 +91,9 @@ class Routes(ABC):
     def fits(self, route: str, messages: chat.Messages, consequence: str = "") -> bool:
         """Whether a route gives the logits of `generate`. It is tried once, on the first conversation that asks."""
         if route not in self.usable:
-            find_fault = partial(check.fault, self._trial(route, messages), self._model, self._processor, messages)
+            find_fault = partial(
+                check.fault, self._trial(route, messages), self._model, self._processor, messages, self._decodes
+            )
             if (fault := find_fault()) and not any(self.usable.values()):
                 # Some towers, such as Pixtral's, cannot be given photos in a stack and have them cut apart again.
                 self._stacks_photos = False

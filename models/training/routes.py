@@ -27,6 +27,8 @@ class ProcessedExample(NamedTuple):
 
 
 class TrainingRoutes(Routes):
+    _decodes = False
+
     def __init__(self, model: Any, processor: Any, modules: Sequence[str]) -> None:
         # The user's batch size and accumulation decide how much is run at once.
         super().__init__(model, processor, stacked_tokens=2**62)
