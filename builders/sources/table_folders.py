@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from numhal._util.user_tables import LARGEST_FILE
 from numhal.builders.sources.table_columns import Named
 from numhal.builders.sources.table_files import file_part, suffix_of
 from numhal.builders.sources.table_parts import Part, Table, chosen_split
+from numhal.data.hub_errors import hub_errors
 from numhal.data.layout import RECORD
 from numhal.data.provenance import Provenance
 from numhal.errors import NumhalError, first_line, some_of
@@ -77,14 +78,8 @@ def open_hub(name: str, split: str | None, named: Named) -> Table:
     return Table(name, Provenance("file", f"{repo}@{info.sha[:8]}{chosen}"), parts, fetch(()), fetch)
 
 
-@contextmanager
-def _from_hub(name: str) -> Iterator[None]:
-    from huggingface_hub.utils import httpx
-
-    try:
-        yield
-    except (OSError, ValueError, httpx.HTTPError) as error:
-        raise NumhalError(f"{name} is no file or folder, and the Hub did not give it: {first_line(error)}") from None
+def _from_hub(name: str) -> AbstractContextManager[None]:
+    return hub_errors(f"{name} is no file or folder, and the Hub did not give it")
 
 
 def _files_in(folder: Path) -> Iterator[str]:

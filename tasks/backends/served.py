@@ -103,15 +103,12 @@ class ServedBackend(StockBackend):
             stock["extra_body"] = {"chat_template_kwargs": {"enable_thinking": str(thinks).lower() in ("true", "1")}}
         if name_of(backend) == "openai" and any(each in backend.model_version for each in _NEWER_MODELS):
             stock["max_completion_tokens"] = None
-        response = self._service.call(self._send, settings["max_new_tokens"], **stock)
+        response = self._service.call(self._client.chat.completions.create, settings["max_new_tokens"], **stock)
         if (reply := from_trailer(response.choices[0].message.content or "")) is None:
             raise RuntimeError("the model called a tool, and none was offered")
         self._log_usage(response.usage, reply)
         self._note_temperature()
         return self._until_stop_string(reply)
-
-    def _send(self, **request: Any) -> Any:
-        return self._client.chat.completions.create(**request)
 
     def _log_usage(self, usage: Any, reply: Reply) -> None:
         """Where a server counts no tokens, --max_tokens goes by the reply's words, as in the backend."""

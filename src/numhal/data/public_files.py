@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from numhal._util.files import staged
 from numhal._util.hashing import digest
 from numhal.data.cache import cache_root, cached
+from numhal.data.hub_errors import hub_errors
 from numhal.data.pictures import require_decodable
-from numhal.errors import NumhalError, first_line
 from numhal.protocol.public import SETS
 
 PHOTO_COLUMN = "image"
@@ -72,11 +72,5 @@ def opened(path: str) -> Iterator[pq.ParquetFile]:
         yield pq.ParquetFile(file, pre_buffer=True, page_checksum_verification=True)
 
 
-@contextmanager
-def from_the_hub(what: str) -> Iterator[None]:
-    from huggingface_hub.utils import httpx
-
-    try:
-        yield
-    except (OSError, httpx.HTTPError, pa.ArrowException) as error:
-        raise NumhalError(f"cannot get {what} from the Hub: {first_line(error)}") from None
+def from_the_hub(what: str) -> AbstractContextManager[None]:
+    return hub_errors(f"cannot get {what} from the Hub", pa.ArrowException)

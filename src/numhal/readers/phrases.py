@@ -6,31 +6,31 @@ from numhal._util.inflection import looks_plural
 from numhal.readers.vocabulary import CREATURES, KINDS, SYNONYMS
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-PREPOSITIONS = _words(
+PREPOSITIONS = word_set(
     "aboard about above across after against ahead along alongside amid amidst among amongst around as at atop before "
     "behind below beneath beside besides between beyond by despite down during except for from in inside into like "
     "near of off on onto opposite out outside over past per than through throughout to toward towards under "
     "underneath unlike until up upon via with within without"
 )
-DETERMINERS = _words("a an the this that these those his her its their my your our each every some any another both")
-RELATIVES = _words("that which who whom whose where")
-AUXILIARIES = _words(
+DETERMINERS = word_set("a an the this that these those his her its their my your our each every some any another both")
+RELATIVES = word_set("that which who whom whose where")
+AUXILIARIES = word_set(
     "is are was were be been has have had do does did can cannot could will would shall should may might must isn't "
     "aren't wasn't weren't hasn't haven't doesn't don't didn't can't won't"
 )
 GRAMMAR = DETERMINERS | RELATIVES | AUXILIARIES - {"can"} | {"and", "with"}
-COLOURS = _words("black white red blue brown green yellow purple pink gray grey orange silver gold beige tan")
-ADJECTIVES = COLOURS | _words(
+COLOURS = word_set("black white red blue brown green yellow purple pink gray grey orange silver gold beige tan")
+ADJECTIVES = COLOURS | word_set(
     "big small large little tiny huge tall short long wide narrow thick thin old young new dark bright empty full "
     "open closed broken ripe whole round male female adult baby wild wet dry clean dirty"
 )
 PEOPLE = frozenset(("person", *SYNONYMS["person"], *KINDS["person"], "worker", "someone"))
 # After these comes more of the name: "metal watering can".
-_DESCRIBING = ADJECTIVES - PEOPLE | _words("wooden metal plastic leather steel glass paper electric and or")
+_DESCRIBING = ADJECTIVES - PEOPLE | word_set("wooden metal plastic leather steel glass paper electric and or")
 LIVING = PEOPLE | {word for each in CREATURES for word in (each, *SYNONYMS[each], *KINDS.get(each, ()))} | {"animal"}
 _NOUN_LIKE_A_PARTICIPLE = re.compile(
     r"[^aeiouy]*(?:ing|ed)|\w*(?:thing|eed|[^b]bed|string|spring)|(?:bob|dog)sled|(?:wood|tool)shed|moped|hundred"
@@ -38,18 +38,20 @@ _NOUN_LIKE_A_PARTICIPLE = re.compile(
     r"|stock|carv|engrav|etch|mark|open|cross|sid|mou?ld|fitt|bear|hous|cas|coat|wedd|sapl|sibl|gosl|duckl|seedl|herr"
     r"|light|lightn|fenc|pip|tub|wir|floor|roof|scaffold|sett|serv|clipp|shav|dwell|vik|letter|packag|nett|panel)ing"
 )
-_IRREGULAR_PARTICIPLES = _words(
+_IRREGULAR_PARTICIPLES = word_set(
     "made worn held hung seen shown hidden broken eaten drawn written taken thrown ridden driven stuck lit built cut "
     "left kept caught torn sold found laid bent fallen frozen grown"
 )
 # These take an object, where the "sewing" of "sewing machine" is part of a name.
-_DONE_BY_ANYTHING = _words("wearing holding carrying containing facing showing pulling towing touching having being")
-_DONE_BY_THE_LIVING = _words(
+_DONE_BY_ANYTHING = word_set("wearing holding carrying containing facing showing pulling towing touching having being")
+_DONE_BY_THE_LIVING = word_set(
     "riding playing eating drinking using reading watching flying driving throwing catching kicking hitting pushing "
     "chasing cutting making taking walking feeding petting crossing climbing serving writing painting drawing building"
 )
-_AFTER_ITS_NOUN = _words("visible present available asleep awake alive nearby ashore afloat upstairs indoors outdoors")
-_BEFORE_A_PREPOSITION = _words(
+_AFTER_ITS_NOUN = word_set(
+    "visible present available asleep awake alive nearby ashore afloat upstairs indoors outdoors"
+)
+_BEFORE_A_PREPOSITION = word_set(
     "next close closer closest nearest far farthest furthest adjacent full away left right ready parallel similar prior"
 )
 _ADVERB = re.compile(r"not|just|only|still|half|(?!\w*(?:fly|belly|jelly)|family|trolly|assembly|supply)\w{3,}ly")
@@ -59,7 +61,7 @@ _WITH_A_PARTICLE = re.compile(
     r"|(?:walk|built|plug|check|drive|slip|clip|carry|roll|add|ride) (?:in|on)|(?:drive|see) through"
     r"|(?:take|cut|check|look|work) (?:out|off)|upside down"
 )
-_ALSO_ADJECTIVES = _words("inside outside down up off over out opposite near past to")
+_ALSO_ADJECTIVES = word_set("inside outside down up off over out opposite near past to")
 
 
 def split_phrase(phrase: str) -> tuple[str, str]:

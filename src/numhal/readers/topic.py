@@ -4,17 +4,14 @@ import re
 
 from numhal.protocol.records import Subject
 from numhal.readers.objects import mentions
+from numhal.readers.phrases import word_set
 
 _WORD = re.compile(r"[^\W\d_]+")
 PICTURE = r"(?:picture|photo|photograph|image|scene|frame|shot|view)"
 
 
-def _words(text: str) -> set[str]:
-    return set(text.split())
-
-
 # Words that other languages in Latin script do not use.
-_ENGLISH = _words(
+_ENGLISH = word_set(
     "the there this that these those they them their it its you your my and but with without from about around only "
     "just exactly approximately roughly see seen count counts number answer picture photo visible shows shown appear "
     "appears seem seems look looks like would could should can cannot not one two three four five six seven eight "
@@ -23,13 +20,13 @@ _ENGLISH = _words(
     "many least all same equal correct right true wrong false if after upon though although because very i"
 )
 _ENGLISH_ENDING = re.compile(r"[a-z]{3}(?:ing|ed|ly|ful)$")
-_FOREIGN = _words(
+_FOREIGN = word_set(
     "hay al menos mas más unos unas hasta entre los las el una y o il ya au aux moins ou une des les et sur dans de "
     "du es gibt sind mindestens mehr oder und etwa bis ich sehe der das im ci sono almeno più piu di che pelo mais em "
     "na er zijn minstens meer het een ada atau lebih setidaknya co najmniej az minst"
 )
 # All that an answer needs besides its value.
-_ANSWERING = _ENGLISH - {"with", "without", "from", "other", "least"} | _words(
+_ANSWERING = _ENGLISH - {"with", "without", "from", "other", "least"} | word_set(
     "a an i d s m t ll re ve we me is isn are aren was am do don doesn does has in of on at to as by or so no ok oh "
     "hmm total totals final result response output prediction conclusion verdict best approx single whole given "
     "provided based according image photograph scene frame present depicted pictured clearly partially fully "
